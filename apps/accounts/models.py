@@ -31,6 +31,7 @@ class Member(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     department = models.ForeignKey(Department, models.CASCADE, related_name="members")
     role = models.ForeignKey(Role, models.CASCADE, related_name="members")
+    max = models.JSONField(default=dict, blank=True, help_text="Their own limit, in place of the department's.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "department"], name="one_role_in_a_department")]

@@ -18,6 +18,10 @@ class Queue(models.Model):
     )
     threshold = models.IntegerField(default=_DEFAULTS.threshold, help_text="For the Intelligent policy.")
     paused = models.BooleanField(default=False, help_text="Takes submissions, but starts no job.")
+    draining = models.BooleanField(default=False, help_text="Takes no submissions; the jobs that it has still run.")
+    preempt_lower_priority = models.BooleanField(
+        default=False, help_text="A job may preempt this queue's jobs of a lower priority."
+    )
     last_turn = models.PositiveBigIntegerField(default=0)
     # Its quota was removed, or is no longer a leaf.
     archived = models.BooleanField(default=False)
@@ -27,4 +31,6 @@ class Queue(models.Model):
 
     @property
     def rules(self) -> QueueRules:
-        return QueueRules(self.priority, Policy(self.policy), self.threshold, self.paused)
+        return QueueRules(
+            self.priority, Policy(self.policy), self.threshold, self.paused, self.preempt_lower_priority, self.draining
+        )

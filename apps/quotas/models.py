@@ -5,8 +5,9 @@ from typing import Self
 from django.db import models
 
 from apps.accounts.models import Department, Role
+from fairturn.domain.periods import Period
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.site.model import GangScheduler, Settings
+from fairturn.domain.site.model import Budget, GangScheduler, QuotaNode, Settings
 
 _DEFAULTS = Settings()
 
@@ -20,6 +21,11 @@ class Quota(models.Model):
     min = models.JSONField(default=dict, blank=True)
     max = models.JSONField(default=dict, blank=True)
     namespaces = models.JSONField(default=list, blank=True)
+    weight_thousandths = models.PositiveIntegerField(default=UNIT)
+    per_user = models.JSONField(default=dict, blank=True)
+    budget = models.JSONField(default=dict, blank=True)
+    budget_period = models.CharField(max_length=10, blank=True)
+    shared_guarantee = models.BooleanField(default=False)
     # Set on the top of a department's subtree only.
     department = models.OneToOneField(Department, models.PROTECT, null=True, blank=True, related_name="quota")
     roles = models.ManyToManyField(Role, related_name="quotas", blank=True)
@@ -30,6 +36,19 @@ class Quota(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def node(self, children: tuple[QuotaNode, ...] = ()) -> QuotaNode:
+        return QuotaNode(
+            self.name,
+            self.min,
+            self.max,
+            tuple(self.namespaces),
+            children,
+            Fraction(self.weight_thousandths, UNIT),
+            self.per_user,
+            Budget(self.budget, Period(self.budget_period)) if self.budget else None,
+            self.shared_guarantee,
+        )
 
 
 def _new_installation() -> str:
@@ -48,6 +67,9 @@ class SiteSettings(models.Model):
     default_image = models.CharField(max_length=500, default=_DEFAULTS.default_image)
     gang_scheduler = models.CharField(max_length=20, default=_DEFAULTS.gang_scheduler.value)
     gang_queue = models.CharField(max_length=63, blank=True)
+    reserve_after = models.FloatField(default=_DEFAULTS.reserve_after)
+    half_life = models.FloatField(default=_DEFAULTS.half_life)
+    grace_period = models.FloatField(default=_DEFAULTS.grace_period)
     installation = models.CharField(
         max_length=16, default=_new_installation, help_text="Labels all that is ours on Kubernetes."
     )
@@ -70,4 +92,7 @@ class SiteSettings(models.Model):
             self.default_image,
             GangScheduler(self.gang_scheduler),
             self.gang_queue,
+            self.reserve_after,
+            self.half_life,
+            self.grace_period,
         )

@@ -60,6 +60,6 @@ class StoredTree:
             children[row.parent_id].append(row)
 
         def node(row: Quota) -> QuotaNode:
-            return QuotaNode(row.name, row.min, row.max, tuple(row.namespaces), tuple(map(node, children[row.pk])))
+            return row.node(tuple(map(node, children[row.pk])))
 
         return node(children[None][0]) if self.rows else _UNCONFIGURED

@@ -31,4 +31,5 @@ def _department(department: Department) -> DepartmentRules:
         for role in department.roles.all()
     )
     members = {member.user.username: member.role.name for member in department.members.all()}
-    return DepartmentRules(department.name, department.quota.name, roles, members, department.allow)
+    limits = {member.user.username: member.max for member in department.members.all() if member.max}
+    return DepartmentRules(department.name, department.quota.name, roles, members, department.allow, limits)

@@ -36,6 +36,9 @@ def store(site: Site) -> None:
         default_image=site.settings.default_image,
         gang_scheduler=site.settings.gang_scheduler,
         gang_queue=site.settings.gang_queue,
+        reserve_after=site.settings.reserve_after,
+        half_life=site.settings.half_life,
+        grace_period=site.settings.grace_period,
     )
 
 
@@ -52,6 +55,11 @@ def _store_tree(site: Site) -> dict[str, Quota]:
             "min": node.min,
             "max": node.max,
             "namespaces": list(node.namespaces),
+            "weight_thousandths": int(node.weight * UNIT),
+            "per_user": node.per_user,
+            "budget": node.budget.amounts if node.budget else {},
+            "budget_period": node.budget.per if node.budget else "",
+            "shared_guarantee": node.shared_guarantee,
             "archived": False,
         }
         quota = quotas[node.name] = _put(Quota, {"name": node.name}, values)
@@ -82,10 +90,10 @@ def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
         values = {"default_priority": role.default_priority, "max_priority": role.max_priority, "manager": role.manager}
         roles[role.name] = _put(Role, {"department": department, "name": role.name}, values)
         roles[role.name].quotas.set(quotas[name] for name in role.quotas)
-    kept = [
-        _put(Member, {"department": department, "user": ensure_user(username)}, {"role": roles[role_name]}).pk
-        for username, role_name in rules.members.items()
-    ]
+    kept = []
+    for username, role_name in rules.members.items():
+        terms = {"role": roles[role_name], "max": rules.member_limits.get(username, {})}
+        kept.append(_put(Member, {"department": department, "user": ensure_user(username)}, terms).pk)
     department.members.exclude(pk__in=kept).delete()
     department.roles.exclude(name__in=roles).delete()
 

@@ -95,7 +95,6 @@ OVER_LIMIT = {"spec": {"containers": [{"resources": {"requests": {"cpu": 2}, "li
         ("entrypoint: x\nruntime_env: {pip: 3}\n", "pip: expected a list of packages"),
         ("entrypoint: x\ntime_limit: 1:30:00\n", "not a duration"),
         ("entrypoint: x\npriority: 99999999999\n", "priority: must be between"),
-        ("entrypoint: x\nafter: ['1']\n", "no dependencies"),
         ('entrypoint: x\nname: "a\\nb"\n', "one line"),
     ],
 )

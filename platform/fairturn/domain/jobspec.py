@@ -93,6 +93,8 @@ class JobSpec:
     """The RayJob that it came as: its labels, annotations and spec."""
     config_maps: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The content of those beside the RayJob, by name."""
+    after: tuple[str, ...] = ()
+    """The jobs that must succeed first: their ids, or in a scenario their names."""
 
     @property
     def charges(self) -> list[Charge]:

@@ -85,6 +85,12 @@ def describe(resources: Resources) -> str:
     return ", ".join(f"{name} {format_amount(name, resources[name])}" for name in in_order(resources))
 
 
+def amounts_data(resources: Resources) -> dict[str, int | str]:
+    """As a file would state them."""
+    texts = {name: format_amount(name, resources[name]) for name in in_order(resources)}
+    return {name: int(text) if text.isdigit() else text for name, text in texts.items()}
+
+
 def as_numbers(resources: Resources) -> dict[str, int | float]:
     return {name: as_number(resources[name]) for name in in_order(resources)}
 

@@ -38,8 +38,6 @@ _KEYS = (
 def read_spec(document: Field, *, needs_entrypoint: bool = True, extra_keys: Collection[str] = ()) -> JobSpec:
     document.only((*_KEYS, *extra_keys))
     entrypoint = read_entrypoint(document["entrypoint"], required=needs_entrypoint)
-    if document["after"].items():
-        document["after"].fail("this version has no dependencies; submit the job once the others have succeeded")
     paths: set[str] = set()
     mounts = {kind: _mounts(document[kind], paths, needs_path=kind == "volumes") for kind in ("secrets", "volumes")}
     return JobSpec(
@@ -54,6 +52,7 @@ def read_spec(document: Field, *, needs_entrypoint: bool = True, extra_keys: Col
         spot=document["spot"].flag(),
         time_limit=read_time_limit(document["time_limit"]),
         retries=document["retries"].integer(least=0),
+        after=tuple(dict.fromkeys(document["after"].texts())),
         gang=document["gang"].flag() if document["gang"] else None,
         secrets=mounts["secrets"],
         volumes=mounts["volumes"],

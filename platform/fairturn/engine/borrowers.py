@@ -104,7 +104,7 @@ class Borrowers:
 
     def _cost(self, job: ActiveJob) -> tuple[float, ...]:
         size = self._share(job.holds)
-        return job.priority, size * (self._snapshot.now - job.started_at), size, -job.id
+        return job.priority, size * (self._snapshot.now - (job.checkpointed_at or job.started_at)), size, -job.id
 
     def _share(self, amounts: Mapping[str, int]) -> float:
         """The dominant share of the root's max; of what is in use, if the root caps none of these resources."""

@@ -35,6 +35,8 @@ class ActiveJob:
     attempt: int = 0
     """Its number. A job's next attempt occupies other room, which no older hold may count on."""
     placement: Placement = ()
+    checkpointed_at: float | None = None
+    """When this attempt last said that its work so far is safe."""
 
     @property
     def attempt_id(self) -> AttemptId:

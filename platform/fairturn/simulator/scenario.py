@@ -15,6 +15,7 @@ from fairturn.simulator.trace import read_trace
 
 SCENARIO_KEYS = ("jobs", "trace", "changes", "until", "about", "expect")
 MAX_COUNT = 1_000_000
+MONDAY_2024 = 1_704_067_200
 
 _BEHAVIOUR_KEYS = ("user", "at", "runs", "count", "stops_in", "stuck", "fails")
 
@@ -53,6 +54,8 @@ class Scenario:
     tree_changes: Sequence[TreeChange] = ()
     job_changes: Sequence[JobChange] = ()
     until: float | None = None
+    origin: float = MONDAY_2024
+    """The moment that `at: 0` stands for, in seconds since 1970. Only budgets care."""
 
 
 def read_scenario(documents: Sequence[Field], folder: Path) -> Scenario:

@@ -34,7 +34,9 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
                 entry["quota"].fail(f"the quota {below} would belong to both {owners[below]} and {name}")
         roles = _roles(entry["roles"], name, quota, owned)
         members, allow = _members(entry["members"], roles), read_allowances(entry["allow"])
-        departments[name] = DepartmentRules(name, quota, tuple(roles.values()), members, allow)
+        limits = {read_user_name(each["user"]): each["max"].resources() for each in entry["members"].items()}
+        limits = {user: limit for user, limit in limits.items() if limit}
+        departments[name] = DepartmentRules(name, quota, tuple(roles.values()), members, allow, limits)
     return tuple(departments.values())
 
 
@@ -73,7 +75,7 @@ def _roles(field: Field, department: str, quota: str, owned: Collection[str] | N
 def _members(field: Field, roles: Collection[str]) -> dict[str, str]:
     members: dict[str, str] = {}
     for entry in field.items():
-        entry.required().only(("user", "role"))
+        entry.required().only(("user", "role", "max"))
         user, role = read_user_name(entry["user"]), entry["role"].required().text()
         if user in members:
             entry["user"].fail(f"{user} is listed twice; a member has one role in a department")

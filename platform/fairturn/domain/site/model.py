@@ -6,8 +6,19 @@ from enum import StrEnum
 from fractions import Fraction
 
 from fairturn.domain.nodefilters import Labels, Toleration
+from fairturn.domain.periods import Period
 from fairturn.domain.privileges import Allowances
-from fairturn.domain.resources import Resources
+from fairturn.domain.resources import Resources, nonzero
+
+COST = "cost"
+"""In a budget, beside the resources."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    amounts: Mapping[str, int]
+    """Thousandths of a resource-hour by resource, and millionths of money under `cost`."""
+    per: Period
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +28,12 @@ class QuotaNode:
     max: Resources = field(default_factory=dict)
     namespaces: tuple[str, ...] = ()
     children: tuple["QuotaNode", ...] = ()
+    weight: Fraction = Fraction(1)
+    per_user: Resources = field(default_factory=dict)
+    """A max for each user under it."""
+    budget: Budget | None = None
+    shared_guarantee: bool = False
+    """Any leaf below it may claim all of its guarantee from borrowers outside it."""
 
     def walk(self, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "QuotaNode"]]:
         """Each quota, parents first, with the names from the root down to it."""
@@ -30,6 +47,11 @@ class QuotaNode:
 
     def leaves(self) -> list["QuotaNode"]:
         return [node for _, node in self.walk() if not node.children]
+
+    def governed(self) -> frozenset[str]:
+        """The resources that some job can claim a guarantee of."""
+        claimable = (node for path, node in self.walk() if not node.children or (node.shared_guarantee and path[1:]))
+        return frozenset(name for node in claimable for name in nonzero(node.min))
 
 
 def queue_name(path: Sequence[str]) -> str:
@@ -49,6 +71,9 @@ class QueueRules:
     policy: Policy = Policy.ROUND
     threshold: int = 4
     paused: bool = False
+    preempt_lower_priority: bool = False
+    draining: bool = False
+    """It takes no new jobs."""
 
     @property
     def blocks_from(self) -> float:
@@ -76,6 +101,8 @@ class DepartmentRules:
     members: Mapping[str, str] = field(default_factory=dict)
     """Role name by user name."""
     allow: Allowances = field(default_factory=dict)
+    member_limits: Mapping[str, Resources] = field(default_factory=dict)
+    """By user name: a max across the department, in place of its quotas' `per_user` for the resources that it names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +156,10 @@ class Settings:
     gang_scheduler: GangScheduler = GangScheduler.NONE
     gang_queue: str = ""
     """The gang scheduler's own queue for all jobs; by default the one that it comes with."""
+    reserve_after: float = 3600
+    half_life: float = 7 * 86400
+    grace_period: float = 30
+    """From a victim's notice until it is stopped."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Collection, Sequence
-from decimal import Decimal
 
 from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
+from fairturn.domain.money import read_money
 from fairturn.domain.nodefilters import read_labels, read_tolerations
 from fairturn.domain.resources import COUNTS
 from fairturn.domain.site.model import PoolOrder, PoolRules, QuotaNode
 from fairturn.domain.site.tree import NAMESPACE, NAMESPACE_RULE
 
 MAX_NODES = 10_000
-PRICE_UNIT = 10**6
 
 _NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,62}", re.ASCII)
 _NAME_RULE = "at most 63 letters, digits, dots, dashes and underscores"
 _ORDER_NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,252}", re.ASCII)
-_PRICE = re.compile(r"\d{1,9}(\.\d{0,6})?|\.\d{1,6}", re.ASCII)
 _KEYS = (
     *("name", "selector", "tolerations", "quotas", "node", "nodes", "max_nodes"),
     *("gpu_model", "spot", "serverless", "price"),
@@ -41,7 +39,6 @@ def read_pools(field: Field, tree: QuotaNode | None) -> tuple[PoolRules, ...]:
 
 def _pool(entry: Field) -> PoolRules:
     nodes = entry["nodes"].integer(least=0, most=MAX_NODES)
-    price = entry["price"].matching(_PRICE, "a number such as 0.4, with no currency") if entry["price"] else "0"
     pool = PoolRules(
         name=entry["name"].matching(_NAME, _NAME_RULE),
         selector=read_labels(entry["selector"]),
@@ -53,7 +50,7 @@ def _pool(entry: Field) -> PoolRules:
         gpu_model=entry["gpu_model"].matching(_NAME, _NAME_RULE) if entry["gpu_model"].text() else "",
         spot=entry["spot"].flag(),
         serverless=entry["serverless"].flag(),
-        price=int(Decimal(price) * PRICE_UNIT),
+        price=read_money(entry["price"]) if entry["price"] else 0,
     )
     if 0 < pool.max_nodes < nodes:
         entry["max_nodes"].fail(f"{pool.max_nodes} is below nodes, {nodes}")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.rayjob import known_fields
-from fairturn.domain.site import unsupported
 from fairturn.domain.site.model import Policy, QueueRules, QuotaNode, queue_name
 
 _POLICIES = {policy.lower(): policy for policy in Policy} | {"priority": Policy.ROUND}
@@ -17,8 +16,7 @@ def read_queues(field: Field, tree: QuotaNode | None) -> dict[str, QueueRules]:
     leaves = {leaf.name for leaf in tree.leaves()} if tree else None
     queues = {}
     for leaf, entry in field.entries():
-        entry.only(("priority", "policy", "threshold", "paused", *unsupported.QUEUE))
-        unsupported.warn_about(entry, unsupported.QUEUE)
+        entry.only(("priority", "policy", "threshold", "paused", "preempt_lower_priority", "draining"))
         if leaves is not None:
             _require_leaf(entry, leaf, leaves)
         queues[leaf] = QueueRules(
@@ -26,6 +24,8 @@ def read_queues(field: Field, tree: QuotaNode | None) -> dict[str, QueueRules]:
             policy=_policy(entry["policy"], _DEFAULT.policy),
             threshold=entry["threshold"].integer(_DEFAULT.threshold),
             paused=entry["paused"].flag(),
+            preempt_lower_priority=entry["preempt_lower_priority"].flag(),
+            draining=entry["draining"].flag(),
         )
     return queues
 

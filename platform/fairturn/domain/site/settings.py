@@ -8,7 +8,6 @@ from fairturn.domain.errors import quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.nodefilters import LABEL_VALUE, LABEL_VALUE_RULE
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.site import unsupported
 from fairturn.domain.site.model import GangScheduler, Settings
 
 MAX_OVERSELL = 1000
@@ -18,8 +17,7 @@ _IMAGE = re.compile(r"[!-~]{1,500}")
 
 
 def read_settings(section: Field) -> Settings:
-    section.only((*(each.name for each in fields(Settings)), *unsupported.SETTINGS))
-    unsupported.warn_about(section, unsupported.SETTINGS)
+    section.only([each.name for each in fields(Settings)])
     image, queue = section["default_image"], section["gang_queue"]
     settings = Settings(
         min_runtime=section["min_runtime"].duration(_DEFAULT.min_runtime),
@@ -30,8 +28,11 @@ def read_settings(section: Field) -> Settings:
         default_image=image.matching(_IMAGE, "an image's name, with no spaces") if image else _DEFAULT.default_image,
         gang_scheduler=_gang_scheduler(section["gang_scheduler"]),
         gang_queue=queue.matching(LABEL_VALUE, LABEL_VALUE_RULE) if queue.text() else "",
+        reserve_after=section["reserve_after"].duration(_DEFAULT.reserve_after),
+        half_life=section["half_life"].duration(_DEFAULT.half_life),
+        grace_period=section["grace_period"].duration(_DEFAULT.grace_period),
     )
-    for key in ("start_timeout", "stop_timeout", "oversell"):
+    for key in ("start_timeout", "stop_timeout", "oversell", "half_life"):
         if not getattr(settings, key):
             section[key].fail("must be above 0")
     if settings.oversell > MAX_OVERSELL:

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Callable, Collection
+from fractions import Fraction
 
 from fairturn.domain.fields import Field
-from fairturn.domain.resources import COUNTS, Resources, format_amount, in_order, nonzero, total
-from fairturn.domain.site import unsupported
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import COUNTS, Resources, format_amount, in_order, total
+from fairturn.domain.site.budgets import read_budget
 from fairturn.domain.site.model import QuotaNode
 
 MAX_DEPTH = 20
+MAX_WEIGHT = 1_000_000
 NAME = re.compile(r"\w[-\w.]{0,99}")
 NAME_RULE = "at most 100 letters, digits, dots, dashes and underscores"
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 NAMESPACE_RULE = "at most 63 lower-case letters, digits and dashes"
 
-_KEYS = ("name", "min", "max", "namespaces", "children", *unsupported.QUOTA)
+_KEYS = ("name", "min", "max", "namespaces", "children", "weight", "per_user", "budget", "shared_guarantee")
 
 
 def read_tree(field: Field, *, is_foreign: bool = False) -> QuotaNode:
     """An ElasticQuotaTree is foreign: it may have fields of its own, which only warn."""
     reader = _TreeReader(Field.mostly if is_foreign else Field.only)
     root = reader.read(field, depth=1)
-    governed = {name for leaf in root.leaves() for name in nonzero(leaf.min)}
+    governed = root.governed()
     for _, node in root.walk():
         if node.children:
             _warn_about_parent(node, reader.places)
@@ -47,11 +50,23 @@ class _TreeReader:
         if name in self.places:
             field["name"].fail(f"the quota name {name!r} is used twice")
         self.places[name] = field
-        unsupported.warn_about(field, unsupported.QUOTA)
         least, most = _bounds(field, name)
         namespaces = self._namespaces(field, name)
         children = tuple(self.read(child, depth + 1) for child in field["children"].items())
-        return QuotaNode(name, least, most, namespaces, children)
+        if (is_shared := field["shared_guarantee"].flag()) and not (children and depth > 1):
+            whose = "a leaf's guarantee is its own" if depth > 1 else "no borrower is outside the root"
+            field["shared_guarantee"].warn(f"has no effect here: {whose}")
+        return QuotaNode(
+            name,
+            least,
+            most,
+            namespaces,
+            children,
+            weight=_weight(field["weight"]),
+            per_user=field["per_user"].resources(),
+            budget=read_budget(field["budget"]),
+            shared_guarantee=is_shared,
+        )
 
     def _namespaces(self, field: Field, quota: str) -> tuple[str, ...]:
         items = field["namespaces"].items()
@@ -62,6 +77,13 @@ class _TreeReader:
             if (owner := self._namespace_owners.setdefault(namespace, quota)) != quota:
                 item.fail(f"the namespace {namespace!r} is on both {owner} and {quota}")
         return tuple(dict.fromkeys(item.text() for item in items))
+
+
+def _weight(field: Field) -> Fraction:
+    weight = Fraction(field.quantity(), UNIT) if field else Fraction(1)
+    if not 0 < weight <= MAX_WEIGHT:
+        field.fail(f"must be above 0 and at most {MAX_WEIGHT:,}")
+    return weight
 
 
 def _bounds(field: Field, quota: str) -> tuple[Resources, Resources]:
@@ -94,5 +116,7 @@ def _warn_about_parent(parent: QuotaNode, places: dict[str, Field]) -> None:
             places[parent.name]["min"].warn(
                 f"{stated}, but its children's add up to {format_amount(name, promised[name])}; the larger counts"
             )
-        elif amount and not claimable.get(name):
-            places[parent.name]["min"].warn(f"{stated} that no leaf below it can claim; give the leaves a min")
+        elif amount and not claimable.get(name) and not parent.shared_guarantee:
+            places[parent.name]["min"].warn(
+                f"{stated} that no leaf below it can claim; give the leaves a min, or share it"
+            )

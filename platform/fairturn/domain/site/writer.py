@@ -7,11 +7,12 @@ from typing import Any
 import yaml
 
 from fairturn.domain.durations import format_duration
+from fairturn.domain.money import money_data
 from fairturn.domain.privileges import ANY, Allowances
 from fairturn.domain.quantities import UNIT, as_number
-from fairturn.domain.resources import Resources, format_amount, in_order
+from fairturn.domain.resources import amounts_data
+from fairturn.domain.site.budgets import budget_data
 from fairturn.domain.site.model import DepartmentRules, PoolOrder, PoolRules, QueueRules, QuotaNode, Site
-from fairturn.domain.site.pools import PRICE_UNIT
 
 
 def write_site(site: Site) -> str:
@@ -34,18 +35,16 @@ def site_data(site: Site) -> dict[str, Any]:
             "default_image": site.settings.default_image,
             "gang_scheduler": site.settings.gang_scheduler.value,
             "gang_queue": site.settings.gang_queue,
+            "reserve_after": format_duration(site.settings.reserve_after),
+            "half_life": format_duration(site.settings.half_life),
+            "grace_period": format_duration(site.settings.grace_period),
         },
     }
 
 
 def pool_data(pool: PoolRules) -> dict[str, Any]:
-    data = asdict(pool) | {"node": _amounts(pool.node), "price": _price(pool.price)}
+    data = asdict(pool) | {"node": amounts_data(pool.node), "price": money_data(pool.price)}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in data.items() if value}
-
-
-def _price(millionths: int) -> float | str:
-    """YAML would write a tiny float with an exponent."""
-    return millionths / PRICE_UNIT if millionths >= PRICE_UNIT // 10_000 or not millionths else f"0.{millionths:06d}"
 
 
 def _order_data(order: PoolOrder) -> dict[str, Any]:
@@ -65,19 +64,28 @@ def _departments_data(departments: Iterable[DepartmentRules]) -> list[dict[str, 
                 asdict(role) | {"quotas": list(role.quotas)}
                 for role in sorted(department.roles, key=lambda role: role.name)
             ],
-            "members": [{"user": user, "role": role} for user, role in sorted(department.members.items())],
+            "members": [_member_data(department, user) for user in sorted(department.members)],
         }
         | ({"allow": allowances_data(department.allow)} if department.allow else {})
         for department in sorted(departments, key=lambda department: department.name)
     ]
 
 
+def _member_data(department: DepartmentRules, user: str) -> dict[str, Any]:
+    limit = department.member_limits.get(user)
+    return {"user": user, "role": department.members[user]} | ({"max": amounts_data(limit)} if limit else {})
+
+
 def _quota_data(node: QuotaNode) -> dict[str, Any]:
     data = {
         "name": node.name,
         "namespaces": list(node.namespaces),
-        "min": _amounts(node.min),
-        "max": _amounts(node.max),
+        "min": amounts_data(node.min),
+        "max": amounts_data(node.max),
+        "weight": node.weight != 1 and as_number(int(node.weight * UNIT)),
+        "per_user": amounts_data(node.per_user),
+        "budget": node.budget and budget_data(node.budget),
+        "shared_guarantee": node.shared_guarantee,
         "children": [_quota_data(child) for child in node.children],
     }
     return {key: value for key, value in data.items() if value}
@@ -87,8 +95,3 @@ def _queue_data(rules: QueueRules) -> dict[str, Any]:
     defaults = asdict(QueueRules())
     stated = asdict(rules) | {"policy": rules.policy.value}
     return {key: value for key, value in stated.items() if value != defaults[key]}
-
-
-def _amounts(resources: Resources) -> dict[str, int | str]:
-    texts = {name: format_amount(name, resources[name]) for name in in_order(resources)}
-    return {name: int(text) if text.isdigit() else text for name, text in texts.items()}
