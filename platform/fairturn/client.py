@@ -110,12 +110,12 @@ class Client:
     def quotas(self) -> list[Json]:
         return list(self._json("GET", "quotas/")["results"])
 
-    def export(self) -> str:
-        with self._open("GET", "config/") as response:
+    def export(self, **query: object) -> str:
+        with self._open("GET", "config/", query=query) as response:
             return response.read().decode()
 
-    def apply(self, text: str, *, dry_run: bool = False) -> Json:
-        return self._json("PUT", "config/", text, {"dry_run": dry_run})
+    def apply(self, text: str, *, dry_run: bool = False, **query: object) -> Json:
+        return self._json("PUT", "config/", text, {"dry_run": dry_run, **query})
 
     def create_token(self, name: str, **options: object) -> Json:
         """The options are user, scope and expires_in."""

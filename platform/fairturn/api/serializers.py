@@ -154,12 +154,6 @@ class ProblemSerializer(Serializer):
         return super().get_fields() | {"errors": ProblemItemSerializer(many=True)}  # `errors` is taken on the class
 
 
-class ChangeSerializer(Serializer):
-    changed = serializers.BooleanField()
-    diff = serializers.CharField()
-    warnings = ProblemItemSerializer(many=True)
-
-
 PROBLEMS: dict[Any, Any] = {("4XX", "application/problem+json"): ProblemSerializer}
 
 

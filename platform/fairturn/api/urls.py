@@ -2,7 +2,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from apps.jobs.control import ACTIONS
-from fairturn.api import jobs, problems, site, tokens
+from fairturn.api import config, jobs, problems, site, tokens
 
 urlpatterns = [
     path("jobs/", jobs.Jobs.as_view()),
@@ -14,7 +14,7 @@ urlpatterns = [
     path("queues/", site.Queues.as_view()),
     path("quotas/", site.Quotas.as_view()),
     path("pools/", site.Pools.as_view()),
-    path("config/", site.Config.as_view()),
+    path("config/", config.Config.as_view()),
     path("tokens/", tokens.Tokens.as_view()),
     path("tokens/<int:token_id>/", tokens.TokenDetail.as_view()),
     path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[])),
