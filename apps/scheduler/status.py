@@ -1,9 +1,9 @@
 """Reasons, positions and use. None of them is stored: each is worked out when someone looks."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from django.contrib.auth.models import User
@@ -21,6 +21,7 @@ from apps.scheduler import sync
 from apps.scheduler.backlog import waiting_job
 from apps.scheduler.snapshots import load_active, load_snapshot
 from fairturn.domain.durations import format_duration
+from fairturn.domain.periods import Period
 from fairturn.domain.resources import Resources, nonzero
 from fairturn.domain.site.model import QuotaNode
 from fairturn.domain.states import ADMITTED, State
@@ -34,6 +35,18 @@ DEEPEST_POSITION = 1000
 
 
 @dataclass(frozen=True, slots=True)
+class Estimate:
+    """When a waiting job will start."""
+
+    likely: datetime | None = None
+    """None if it is unknown."""
+    earliest: datetime | None = None
+    latest: datetime | None = None
+    note: str = ""
+    made_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class JobStatus:
     job: Job
     reason: str
@@ -41,6 +54,7 @@ class JobStatus:
     passed_over: bool = False
     stuck: bool = False
     """It has been stopping for longer than the site's stop_timeout."""
+    estimate: Estimate | None = None
 
     @property
     def attempts(self) -> list[Attempt]:
@@ -63,6 +77,15 @@ class QueueStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class BudgetStatus:
+    per: Period
+    limits: Mapping[str, float]
+    """Resource-hours by resource, and money under `cost`."""
+    spent: Mapping[str, float]
+    renews_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class QuotaStatus:
     node: QuotaNode
     path: str
@@ -70,6 +93,8 @@ class QuotaStatus:
     used: Resources
     borrowed: Resources
     """Use beyond the guarantee, of the resources that anyone is guaranteed. The root has nobody to borrow from."""
+    recent_share: float = 0
+    budget: BudgetStatus | None = None
 
 
 def job_statuses(jobs: Sequence[Job]) -> list[JobStatus]:
