@@ -18,6 +18,9 @@ class Lane:
     demand: Resources = field(compare=False)
     preemptible: bool = field(compare=False, default=True)
     shape: Shape = field(compare=False, default=Shape())
+    user: str = field(compare=False, default="")
+    time_limit: float | None = field(compare=False, default=None)
+    was_preempted: bool = field(compare=False, default=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +29,16 @@ class WaitingJob:
     """Rises with submission, so a requeued job keeps its place."""
     lane: Lane
     priority: int = 0
+    submitted_at: float = 0
 
     @property
     def order(self) -> tuple[int, int]:
+        """Within its lane."""
         return -self.priority, self.id
 
 
 class Backlog(Protocol):
-    """The queued jobs that are not in recycle back-off."""
+    """The queued jobs that are neither in recycle back-off nor waiting for other jobs."""
 
     def heads(self) -> Iterable[WaitingJob]:
         """The first job of every lane that has one."""
@@ -47,6 +52,9 @@ class MemoryBacklog:
         self._lanes: dict[Lane, list[WaitingJob]] = {}
         for job in jobs:
             self.add(job)
+
+    def __bool__(self) -> bool:
+        return bool(self._lanes)
 
     def add(self, job: WaitingJob) -> None:
         bisect.insort(self._lanes.setdefault(job.lane, []), job, key=_order)

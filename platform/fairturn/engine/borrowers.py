@@ -3,6 +3,7 @@
 import bisect
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Set
+from dataclasses import dataclass
 from functools import cached_property
 
 from fairturn.domain.resources import COUNTS
@@ -10,6 +11,19 @@ from fairturn.engine.backlog import Lane
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Slot, node_of
 from fairturn.engine.snapshot import ActiveJob, Snapshot
+from fairturn.engine.tree import quota_of
+
+FRESH_WORK = 3600
+"""Jobs that would lose less time than this give way first, then those under twice this, four times, and so on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claimant:
+    lane: Lane
+    shelter: str | None
+    """The quota whose guarantee it is inside. It may reclaim from borrowers outside that."""
+    outranks_below: int | None = None
+    """It may preempt its own queue's jobs that have a lower priority than this."""
 
 
 class Borrowers:
@@ -17,77 +31,119 @@ class Borrowers:
 
     def __init__(self, snapshot: Snapshot, ledger: Ledger) -> None:
         self._snapshot, self._ledger, self._tree = snapshot, ledger, snapshot.tree
-        self._newcomers: list[ActiveJob] = list(ledger.active.values())
+        self._immune: set[int] = set()
         self._by_leaf: dict[str, list[ActiveJob]] = {}
 
+    def spare(self, job_id: int) -> None:
+        """For a job that is about to take the room that was held for it."""
+        self._immune.add(job_id)
+
     def add(self, job: ActiveJob) -> None:
-        self._newcomers.append(job)
+        if job.quota in self._by_leaf and job.id in self._ledger.unowned and self._may_be_chosen(job):
+            bisect.insort(self._by_leaf[job.quota], job, key=self._cost)
 
     def remove(self, victim: ActiveJob) -> None:
-        self._by_leaf[victim.quota].remove(victim)
+        if victim.quota in self._by_leaf:
+            self._by_leaf[victim.quota] = [job for job in self._by_leaf[victim.quota] if job.id != victim.id]
 
     def victims(
-        self, lane: Lane, lacking: Set[Slot], chosen: Container[int], freed: Counter[Slot]
+        self, claimant: Claimant, lacking: Set[Slot], chosen: Container[int], freed: Counter[Slot]
     ) -> Iterator[ActiveJob]:
-        """In order, those that hold something which a job of this lane lacks.
+        """In order, those that hold something which the claimant lacks: other queues' borrowers, then its juniors.
 
         The caller updates its arguments as it goes. Less is lacking and more is freed each time, so a job that was
         passed over once need not be looked at again.
         """
-        self._sort_in_newcomers()
+
+        def is_useful(job: ActiveJob) -> bool:
+            return job.id not in chosen and not self._ledger.footprints[job.id].keys().isdisjoint(lacking)
+
         lacks_nodes = any(map(node_of, lacking))
         places = {
             leaf: 0
-            for leaf in self._by_leaf
-            if leaf != lane.quota and (lacks_nodes or any(quota in self._tree.upwards(leaf) for quota, _ in lacking))
+            for leaf in self._leaves_outside(claimant)
+            if lacks_nodes or any(quota_of(account) in self._tree.upwards(leaf) for account, _ in lacking)
         }
-        while True:
+        while places:
             for leaf, start in list(places.items()):
-                jobs, is_exposed = self._by_leaf[leaf], self._exposure(leaf, lane, freed)
-                useful = (
-                    index
-                    for index in range(start, len(jobs))
-                    if jobs[index].id not in chosen
-                    and not self._ledger.footprints[jobs[index].id].keys().isdisjoint(lacking)
-                    and is_exposed(jobs[index])
-                )
+                jobs, is_exposed = self._in_leaf(leaf), self._exposure(leaf, claimant.lane, chosen, freed)
+                useful = (each for each in range(start, len(jobs)) if is_useful(jobs[each]) and is_exposed(jobs[each]))
                 if (place := next(useful, None)) is None:
                     del places[leaf]
                 else:
                     places[leaf] = place
-            if not places:
-                return
-            yield min(
-                (self._by_leaf[leaf][place] for leaf, place in places.items()), key=lambda job: self._rank(job, freed)
-            )
+            if places:
+                firsts = (self._by_leaf[leaf][place] for leaf, place in places.items())
+                yield min(firsts, key=lambda job: self._rank(job, freed))
+        yield from filter(is_useful, self.juniors(claimant))
 
-    def reclaimable(self, lane: Lane) -> Counter[Slot]:
-        """The most that a job of this lane could get back, anywhere."""
-        self._sort_in_newcomers()
+    def reclaimable(self, claimant: Claimant) -> Counter[Slot]:
+        """The most that the claimant could get back, anywhere."""
+        jobs = self.juniors(claimant)
+        for leaf in self._leaves_outside(claimant):
+            jobs += filter(self._exposure(leaf, claimant.lane, (), Counter()), self._in_leaf(leaf))
         most: Counter[Slot] = Counter()
-        for leaf in self._by_leaf.keys() - {lane.quota}:
-            for job in filter(self._exposure(leaf, lane, Counter()), self._by_leaf[leaf]):
-                most.update(self._ledger.footprints[job.id])
+        for job in jobs:
+            most.update(self._ledger.footprints[job.id])
         return most
 
-    def _exposure(self, leaf: str, lane: Lane, freed: Counter[Slot]) -> Callable[[ActiveJob], bool]:
+    def juniors(self, claimant: Claimant) -> list[ActiveJob]:
+        if claimant.outranks_below is None:
+            return []
+        own = (job for job in self._ledger.active.values() if job.quota == claimant.lane.quota)
+        return sorted(
+            (job for job in own if job.priority < claimant.outranks_below and self._may_be_chosen(job)), key=self._cost
+        )
+
+    def _leaves_outside(self, claimant: Claimant) -> list[str]:
+        leaves = dict.fromkeys(self._ledger.unowned.values()) if claimant.shelter else ()
+        return [leaf for leaf in leaves if claimant.shelter not in (leaf, *self._tree.upwards(leaf))]
+
+    def _in_leaf(self, leaf: str) -> list[ActiveJob]:
+        """Put off until a victim is wanted, which in most passes is never."""
+        if leaf not in self._by_leaf:
+            jobs = (self._ledger.active[job_id] for job_id, quota in self._ledger.unowned.items() if quota == leaf)
+            self._by_leaf[leaf] = sorted(filter(self._may_be_chosen, jobs), key=self._cost)
+        return self._by_leaf[leaf]
+
+    def _exposure(
+        self, leaf: str, lane: Lane, chosen: Container[int], freed: Counter[Slot]
+    ) -> Callable[[ActiveJob], bool]:
         """Whether a job of that leaf is outside the guarantees that would shield it from this lane."""
         shared = self._tree.upwards(lane.quota)
-        over = [self._excess(quota, freed).keys() for quota in self._tree.upwards(leaf) if quota not in shared]
-        return lambda job: not self._tree.governs(job.holds) or all(not names.isdisjoint(job.holds) for names in over)
+        apart = [quota for quota in self._tree.upwards(leaf) if quota not in shared]
+        over = [self._excess(quota, freed).keys() for quota in apart]
+        overpromised: dict[str, set[str]] = {}
 
-    def _sort_in_newcomers(self) -> None:
-        """Put off until a victim is wanted, which in most passes is never."""
-        for job in filter(self._may_be_chosen, self._newcomers):
-            bisect.insort(self._by_leaf.setdefault(job.quota, []), job, key=self._cost)
-        self._newcomers.clear()
+        def is_exposed(job: ActiveJob) -> bool:
+            holds = self._ledger.holdings(job)
+            if job.shared_by in apart and self._tree.shelter(job.quota, job.guarantee, job.shared_by):
+                if job.shared_by not in overpromised:
+                    overpromised[job.shared_by] = self._overpromised(job.shared_by, chosen)
+                if overpromised[job.shared_by].isdisjoint(holds):
+                    return False
+            return not self._tree.governs(holds) or all(not names.isdisjoint(holds) for names in over)
+
+        return is_exposed
+
+    def _overpromised(self, quota: str, chosen: Container[int]) -> set[str]:
+        """Where the jobs admitted inside this shared guarantee, and inside those below it, together exceed it."""
+        ledger, tree, sheltered = self._ledger, self._tree, Counter[Slot]()
+        for job in ledger.active.values():
+            shelter = tree.shelter(job.quota, job.guarantee, job.shared_by)
+            if shelter and quota in tree.upwards(shelter) and not job.stopping and job.id not in chosen:
+                sheltered.update(ledger.footprints[job.id])
+        for hold in ledger.holds.values():
+            if hold.shelter and quota in tree.upwards(hold.shelter):
+                sheltered.update(ledger.wanted(hold.job.lane, hold.placement))
+        return {name for name in tree.governed if sheltered[quota, name] > tree.guarantees[quota].get(name, 0)}
 
     def _may_be_chosen(self, job: ActiveJob) -> bool:
         return (
             job.preemptible
             and not job.stopping
+            and job.id not in self._immune
             and job.started_at + self._snapshot.settings.min_runtime <= max(self._snapshot.now, job.started_at)
-            and not self._tree.honours(job.quota, job.guarantee)
         )
 
     def _excess(self, quota: str, freed: Counter[Slot]) -> dict[str, int]:
@@ -100,21 +156,29 @@ class Borrowers:
         return {name: amount for name, amount in excess.items() if amount > 0}
 
     def _rank(self, job: ActiveJob, freed: Counter[Slot]) -> tuple[float, ...]:
-        return self._snapshot.rules(job.quota).priority, -self._share(self._excess(job.quota, freed)), *self._cost(job)
+        priority, staleness, *rest = self._cost(job)
+        excess = self._share(self._excess(job.quota, freed))
+        return self._snapshot.rules(job.quota).priority, staleness, -excess, priority, *rest
 
     def _cost(self, job: ActiveJob) -> tuple[float, ...]:
-        size = self._share(job.holds)
-        return job.priority, size * (self._snapshot.now - (job.checkpointed_at or job.started_at)), size, -job.id
+        size = self._share(self._ledger.holdings(job))
+        unsaved = max(0, self._snapshot.now - (job.checkpointed_at or job.started_at))
+        return job.priority, int(unsaved // FRESH_WORK).bit_length(), size * unsaved, size, -job.id
 
     def _share(self, amounts: Mapping[str, int]) -> float:
         """The dominant share of the root's max; of what is in use, if the root caps none of these resources."""
-        root = self._tree.root
-        names = [name for name in amounts if name not in COUNTS]
-        if capped := [name for name in names if root.max.get(name)]:
-            return max(amounts[name] / root.max[name] for name in capped)
-        return max((amounts[name] / (self._in_use[root.name, name] or 1) for name in names), default=0)
+        if capped := [amounts[name] / most for name, most in self._caps if name in amounts]:
+            return max(capped)
+        root = self._tree.root.name
+        return max(
+            (amounts[name] / (self._in_use.get((root, name)) or 1) for name in amounts.keys() - COUNTS), default=0
+        )
 
     @cached_property
-    def _in_use(self) -> Counter[Slot]:
+    def _caps(self) -> list[tuple[str, int]]:
+        return [(name, most) for name, most in self._tree.root.max.items() if most and name not in COUNTS]
+
+    @cached_property
+    def _in_use(self) -> dict[Slot, int]:
         """Fixed when first needed, so that the order does not shift during the pass."""
-        return self._ledger.charged.copy()
+        return dict(self._ledger.charged)

@@ -26,6 +26,19 @@ class Choices:
     impossibility: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """What every job of a lane asks of the quota tree, wherever it is placed."""
+
+    lane: Lane
+    impossibility: str | None
+    charges: dict[Slot, int]
+    limited: Sequence[tuple[Slot, int]]
+    """Where there is a limit, the most that others may hold for it to fit."""
+    guarantors: Sequence[tuple[str, Sequence[tuple[Slot, int]]]]
+    """The same for each guarantee that it could be inside, lowest first."""
+
+
 class _Resort(IntEnum):
     NONE = 0
     GPU_POOL = 1
@@ -39,17 +52,23 @@ class Chooser:
 
     def __init__(self, tree: QuotaTree, cluster: Cluster) -> None:
         self.tree, self.cluster = tree, cluster
-        self._known: dict[tuple[str, str, bool], Choices] = {}
+        self._known: dict[tuple[tuple[str, ...], str, bool], Choices] = {}
+        self._needs: dict[int, Needs] = {}
 
     def impossibility(self, lane: Lane) -> str | None:
         """Why the job could not start even on an empty site, or None if it could."""
-        by_quota = reasons.never_fits(self.tree, lane.quota, lane.demand, preemptible=lane.preemptible)
-        return by_quota or self.choices(lane).impossibility
+        return self.needs(lane).impossibility
+
+    def needs(self, lane: Lane) -> Needs:
+        known = self._needs.get(lane.id)
+        if known is None or known.lane is not lane:
+            known = self._needs[lane.id] = self._work_out_needs(lane)
+        return known
 
     def choices(self, lane: Lane) -> Choices:
         if not self.cluster.pools:
             return _ANYWHERE if lane.preemptible or self.tree.governs(lane.demand) else self._work_out(lane)
-        key = (lane.quota, lane.shape.key, lane.preemptible)
+        key = (self.tree.accounts(lane.quota, lane.user), lane.shape.key, lane.preemptible)
         if key not in self._known:
             self._known[key] = self._work_out(lane)
         return self._known[key]
@@ -59,6 +78,23 @@ class Chooser:
         options = {(pods.group, option.pool) for pods in self.choices(lane).groups for option in pods.options}
         chosen = {(placed.group, placed.pool) for placed in placement}
         return chosen <= options and {group for group, _ in chosen} == {group for group, _ in options}
+
+    def _work_out_needs(self, lane: Lane) -> Needs:
+        tree, demand = self.tree, lane.demand
+        charges = {(each, name): demand[name] for each in tree.accounts(lane.quota, lane.user) for name in demand}
+        limited = [
+            ((account, name), tree.limits[account][name] - amount)
+            for (account, name), amount in charges.items()
+            if name in tree.limits[account]
+        ]
+        governed = tree.governed & demand.keys()
+        guarantors = [
+            (quota, [((quota, name), tree.guarantees[quota].get(name, 0) - demand[name]) for name in governed])
+            for quota in tree.guarantors.get(lane.quota, ())[: None if lane.preemptible else 1]
+            if governed or tree.guarantees_pools(quota)
+        ]
+        impossibility = reasons.never_fits(tree, lane) or self.choices(lane).impossibility
+        return Needs(lane, impossibility, charges, limited, guarantors)
 
     def _work_out(self, lane: Lane) -> Choices:
         groups = []
@@ -148,7 +184,9 @@ class Chooser:
             selected = (node for node in nodes if self.cluster.allows(group.node_terms, node))
             nodes = [node for node in selected if tolerates_all(tolerations, node.taints)]
         charged = self.tree.on_pool(pods.charged, pool)
-        quota = {(above, name): charged[name] for above in self.tree.upwards(lane.quota) for name in charged}
+        quota = {
+            (above, name): charged[name] for above in self.tree.accounts(lane.quota, lane.user) for name in charged
+        }
         return Option(pool, nodes, quota)
 
     def _down_to(self, resort: _Resort, lane: Lane, group: Group, pods: Pods) -> Pods:

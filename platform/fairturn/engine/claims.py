@@ -12,9 +12,9 @@ from fairturn.engine.snapshot import ActiveJob, AttemptId, Hold
 _MOST_PLACINGS = 200
 
 
-def claim_room(ledger: Ledger, job: WaitingJob, placement: Placement, victims: Sequence[int]) -> Claim:
+def claim_room(ledger: Ledger, wish: Hold, victims: Sequence[int]) -> Claim:
     """Hold room for the job, whose victims the ledger already has as stopping."""
-    hold = Hold(job, ledger.tree.nodes[job.lane.quota].min, _choose_awaited(ledger, job, placement, victims), placement)
+    hold = replace(wish, awaits=_choose_awaited(ledger, wish.job, wish.placement, victims))
     ledger.hold(hold)
     return Claim(hold, tuple(victims))
 
@@ -23,7 +23,7 @@ def on_present_nodes(ledger: Ledger, hold: Hold) -> Hold:
     """A hold whose nodes have gone, or have arrived under their real names, moves to any others with room."""
     lane = hold.job.lane
     if hold.placement and ledger.settled_shortages(lane, hold.placement) and not ledger.chooser.impossibility(lane):
-        moved = ledger.fit(lane, ledger.free_when_settled, guaranteed=True).placement
+        moved = ledger.fit(lane, ledger.free_when_settled, _shelter(ledger, hold)).placement
         return replace(hold, placement=moved or hold.placement)
     return hold
 
@@ -31,7 +31,7 @@ def on_present_nodes(ledger: Ledger, hold: Hold) -> Hold:
 def spare_across_claims(ledger: Ledger, claims: list[Claim]) -> list[Claim]:
     """A later claim's large victim may free so much that an earlier claim's can stay."""
     claims = _spare_in_place(ledger, claims)
-    victims = [job_id for claim in claims for job_id in claim.victims]
+    victims = [victim.id for victim in _reclaimed(ledger, claims)]
     if ledger.chooser.cluster.nodes and len(victims) * len(claims) <= _MOST_PLACINGS:
         for job_id in reversed(victims):
             claims = _spare_by_moving(ledger, claims, job_id)
@@ -45,11 +45,11 @@ def _spare_by_moving(ledger: Ledger, claims: list[Claim], victim: int) -> list[C
     ledger.set_stopping(victim, stopping=False)
     moved = []
     for claim in claims:
-        job = claim.hold.job
-        placement = ledger.fit(job.lane, ledger.free_when_settled, guaranteed=True).placement
-        if placement is None or ledger.settled_shortages(job.lane, placement):
+        lane, others = claim.hold.job.lane, [each for each in claim.victims if each != victim]
+        placement = ledger.fit(lane, ledger.free_when_settled, claim.hold.shelter).placement
+        if placement is None or ledger.settled_shortages(lane, placement):
             break
-        moved.append(claim_room(ledger, job, placement, [each for each in claim.victims if each != victim]))
+        moved.append(claim_room(ledger, replace(claim.hold, placement=placement), others))
     else:
         return moved
     for claim in moved:
@@ -63,7 +63,7 @@ def _spare_by_moving(ledger: Ledger, claims: list[Claim], victim: int) -> list[C
 def _spare_in_place(ledger: Ledger, claims: list[Claim]) -> list[Claim]:
     slots = {slot for hold in ledger.holds.values() for slot in ledger.wanted(hold.job.lane, hold.placement)}
     missing = {slot: -ledger.free_when_settled(slot) for slot in slots}
-    victims = [ledger.active[job_id] for claim in claims for job_id in claim.victims]
+    victims = _reclaimed(ledger, claims)
     for slot in missing:
         missing[slot] += sum(ledger.occupied(victim, slot) for victim in victims)
     needed = {victim.id for victim in _needed(reversed(victims), missing, ledger.occupied)}
@@ -71,13 +71,20 @@ def _spare_in_place(ledger: Ledger, claims: list[Claim]) -> list[Claim]:
         return claims
     for claim in claims:
         ledger.release(claim.hold)
-    for victim in victims:
-        if victim.id not in needed:
-            ledger.set_stopping(victim.id, stopping=False)
-    return [
-        claim_room(ledger, claim.hold.job, claim.hold.placement, [each for each in claim.victims if each in needed])
-        for claim in claims
-    ]
+    spared = {victim.id for victim in victims} - needed
+    for job_id in spared:
+        ledger.set_stopping(job_id, stopping=False)
+    return [claim_room(ledger, claim.hold, [each for each in claim.victims if each not in spared]) for claim in claims]
+
+
+def _reclaimed(ledger: Ledger, claims: list[Claim]) -> list[ActiveJob]:
+    """The victims that only room is wanted from. One in its claimant's own queue may also be in its guarantee."""
+    victims = ((claim.hold, ledger.active[job_id]) for claim in claims for job_id in claim.victims)
+    return [victim for hold, victim in victims if hold.guarantee is None or victim.quota != hold.job.lane.quota]
+
+
+def _shelter(ledger: Ledger, hold: Hold) -> str | None:
+    return hold.shelter if hold.shelter in ledger.tree.guarantees else None
 
 
 def _choose_awaited(

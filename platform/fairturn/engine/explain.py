@@ -3,15 +3,15 @@
 import bisect
 import itertools
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from fairturn.engine import pool_reasons, reasons
+from fairturn.engine import pool_reasons, reasons, sharing_reasons
 from fairturn.engine.backlog import Lane, WaitingJob
 from fairturn.engine.borrowers import Borrowers
 from fairturn.engine.claims import on_present_nodes
 from fairturn.engine.ledger import Ledger
-from fairturn.engine.offers import heads_by_queue, try_job
+from fairturn.engine.offers import Offer
 from fairturn.engine.placement import Slot, node_of
+from fairturn.engine.queues import Queues
 from fairturn.engine.snapshot import Hold, Snapshot
 
 
@@ -30,50 +30,56 @@ class Explainer:
         self._ledger = Ledger(snapshot.chooser, snapshot.active)
         for hold in snapshot.holds:
             self._ledger.hold(on_present_nodes(self._ledger, hold))
-        self._borrowers = Borrowers(snapshot, self._ledger)
-        self._impossibility = snapshot.chooser.impossibility
-        self._obstacles: dict[Lane, str | None] = {}
+        self._queues = Queues(snapshot, self._ledger, self._ledger.active.keys() | self._ledger.holds.keys())
+        self._queues.find_reservations()
+        self.order, self._reservations = self._queues.order, self._queues.reservations
+        self._verdicts: dict[tuple[Lane, int, int], Offer | str] = {}
+        self._blockers: dict[str, list[WaitingJob]] = {}
 
     def standing(self, job: WaitingJob) -> Standing:
-        rules = self._snapshot.rules(job.lane.quota)
-        if impossible := self._impossibility(job.lane):
+        snapshot, leaf = self._snapshot, job.lane.quota
+        rules = snapshot.rules(leaf)
+        if impossible := snapshot.chooser.impossibility(job.lane):
             return Standing(impossible, passed_over=True)
         if rules.paused:
             return Standing(reasons.PAUSED)
         if hold := self._ledger.holds.get(job.id):
             return self._while_holding(hold)
-        blocker = self._blockers.get(job.lane.quota)
-        is_blocked = blocker is not None and blocker.order < job.order
-        if obstacle := self._obstacle(job):
-            return Standing(obstacle, passed_over=not is_blocked and job.priority < rules.blocks_from)
-        if blocker and is_blocked:
+        if budget := self._queues.spent.get(leaf):
+            return Standing(sharing_reasons.budget_spent(snapshot.tree, leaf, budget, snapshot.now))
+        blocker, verdict = self._blocker_of(job), self._verdict(job)
+        if isinstance(verdict, str):
+            looks_past = job.priority < rules.blocks_from or self._ledger.lacks_as_a_user(job.lane)
+            return Standing(verdict + self._own_reservation(job), passed_over=looks_past and not blocker)
+        if blocker:
             return Standing(reasons.blocked(rules.policy, blocker.priority))
-        lack = self._lack(job)
-        return Standing(f"{lack}; {reasons.CAN_RECLAIM}" if lack else reasons.HAS_ROOM, can_start=True)
+        lack, remedy = self._lack(job), reasons.CAN_RECLAIM if verdict.shelter else reasons.CAN_OUTRANK
+        return Standing(f"{lack}; {remedy}" if lack else reasons.HAS_ROOM, can_start=True)
 
-    @cached_property
-    def _blockers(self) -> dict[str, WaitingJob]:
-        """For each queue, the first job that cannot start and that its policy does not look past."""
-        blockers = {}
-        for leaf, heads in heads_by_queue(self._snapshot).items():
+    def _blocker_of(self, job: WaitingJob) -> WaitingJob | None:
+        """The first job ahead in its queue that cannot start, and that the policy does not look past."""
+        leaf, place = job.lane.quota, self.order.of_job
+        if leaf not in self._blockers:
             blocks_from = self._snapshot.rules(leaf).blocks_from
-            fronts = [job for head in heads if head.priority >= blocks_from and (job := self._first_without_hold(head))]
-            for job in sorted(fronts, key=lambda job: job.order):
-                if job.priority >= blocks_from and not self._impossibility(job.lane) and self._obstacle(job):
-                    blockers[leaf] = job
-                    break
-        return blockers
+            heads = (head for head in self._queues.heads.get(leaf, ()) if head.priority >= blocks_from)
+            fronts = (each for each in map(self._first_without_hold, heads) if each and each.priority >= blocks_from)
+            self._blockers[leaf] = sorted((each for each in fronts if isinstance(self._verdict(each), str)), key=place)
+        for each in itertools.takewhile(lambda each: place(each) < place(job), self._blockers[leaf]):
+            if each.lane.user == job.lane.user or not self._ledger.lacks_as_a_user(each.lane):
+                return each
+        return None
 
     def _first_without_hold(self, head: WaitingJob) -> WaitingJob | None:
         lane = itertools.chain([head], self._snapshot.backlog.behind(head))
         return next((job for job in lane if job.id not in self._ledger.holds), None)
 
-    def _obstacle(self, job: WaitingJob) -> str | None:
-        """What keeps every job of this one's lane from starting, by fitting or by preempting."""
-        if job.lane not in self._obstacles:
-            can_start = try_job(self._ledger, self._borrowers, job)
-            self._obstacles[job.lane] = None if can_start else f"{self._lack(job)}{self._hope(job)}"
-        return self._obstacles[job.lane]
+    def _verdict(self, job: WaitingJob) -> Offer | str:
+        """Its offer, or what keeps it from starting, by fitting or by preempting."""
+        key = (job.lane, job.priority, self._reservations.count_ahead(job))
+        if key not in self._verdicts:
+            offer = self._queues.judge.try_job(job)
+            self._verdicts[key] = offer or f"{self._lack(job) or self._reserved(job)}{self._hope(job)}"
+        return self._verdicts[key]
 
     def _lack(self, job: WaitingJob) -> str | None:
         tree, ledger, lane = self._snapshot.tree, self._ledger, job.lane
@@ -87,28 +93,61 @@ class Explainer:
                 return reasons.insufficient_guarantee(tree, over)
             return reasons.insufficient_quota(tree, lane.quota, [ledger.shortage(slot, request)])
 
-        lacks = ledger.fit(lane, ledger.free_now, guaranteed=not lane.preemptible).lacks
+        lacks = ledger.fit(lane, ledger.free_now, None if lane.preemptible else lane.quota).lacks
         return pool_reasons.insufficient_room(lacks, on_pool) if lacks else None
 
+    def _reserved(self, job: WaitingJob) -> str:
+        """For a job that there is room for."""
+        ledger, lane, now = self._ledger, job.lane, self._snapshot.now
+        placement = ledger.fit(lane, ledger.free_now, None if lane.preemptible else lane.quota).placement or ()
+        wanted = ledger.wanted(lane, placement)
+        found = self._reservations.in_the_way(job, ledger.shelter(lane, placement), wanted)
+        found = found or self._reservations.in_the_way(job, None, wanted)
+        if found is None:
+            return sharing_reasons.RESERVED
+        reservation, slot = found
+        if node := node_of(slot):
+            where = f"in pool {next(placed.pool for placed in placement if node in placed.nodes)}"
+        else:
+            where = reasons.in_account(self._snapshot.tree, lane.quota, slot[0])
+        start_in = None if reservation.planned_start is None else reservation.planned_start - now
+        spare = self._reservations.spare(reservation, slot)
+        return sharing_reasons.reserved_for_another(slot[1], where, wanted[slot], spare, start_in)
+
+    def _own_reservation(self, job: WaitingJob) -> str:
+        if not self._reservations.is_owed(job) or not (own := self._reservations.of(job)):
+            return ""
+        start_in = None if own.planned_start is None else own.planned_start - self._snapshot.now
+        return f"; {sharing_reasons.reserved_for_it(start_in)}"
+
     def _hope(self, job: WaitingJob) -> str:
-        """Says so if only the borrowers' minimum runtime is in the way."""
+        """Says so if only its victims' minimum runtime is in the way."""
         snapshot = self._snapshot
 
         def could_start_at(moment: float) -> bool:
-            return bool(try_job(self._ledger, Borrowers(replace(snapshot, now=moment), self._ledger), job))
+            borrowers = Borrowers(replace(snapshot, now=moment), self._ledger)
+            return bool(replace(self._queues.judge, borrowers=borrowers).try_job(job))
 
         moments = {active.started_at + snapshot.settings.min_runtime for active in snapshot.active}
         future = sorted(moment for moment in moments if moment > snapshot.now)
         # Waiting longer only adds candidates, so the first moment that works can be found by halving.
         first = bisect.bisect_left(future, True, key=could_start_at)
-        return f"; {reasons.borrowers_too_young(future[first] - snapshot.now)}" if first < len(future) else ""
+        if first == len(future):
+            return ""
+        is_owner = bool(self._ledger.possible_shelters(job.lane))
+        return f"; {(reasons.borrowers_too_young if is_owner else reasons.juniors_too_young)(future[first] - snapshot.now)}"
 
     def _while_holding(self, hold: Hold) -> Standing:
-        shortages = self._ledger.shortages(hold.job, hold.placement)
-        if not shortages:
-            return Standing(reasons.HAS_ROOM, can_start=True)
-        if node_of((shortages[0].quota, shortages[0].resource)):
-            lack = pool_reasons.nodes_in_use(hold.placement)
+        ledger, lane = self._ledger, hold.job.lane
+        if shortages := ledger.shortages(hold.job, hold.placement):
+            on_nodes = node_of((shortages[0].quota, shortages[0].resource))
+            lack = (
+                pool_reasons.nodes_in_use(hold.placement)
+                if on_nodes
+                else reasons.insufficient_quota(self._snapshot.tree, lane.quota, shortages)
+            )
+        elif ledger.awaits_its_guarantee(hold):
+            lack = reasons.GUARANTEE_IN_USE
         else:
-            lack = reasons.insufficient_quota(self._snapshot.tree, hold.job.lane.quota, shortages)
-        return Standing(f"{lack}; {reasons.holding_room(max(1, len(self._ledger.awaited(hold))))}")
+            return Standing(reasons.HAS_ROOM, can_start=True)
+        return Standing(f"{lack}; {reasons.holding_room(max(1, len(ledger.awaited(hold))))}")

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from fairturn.domain.resources import Resources, in_order, total
 from fairturn.engine.backlog import Lane, WaitingJob
@@ -12,8 +13,23 @@ from fairturn.engine.cluster import FUTURE
 from fairturn.engine.placement import Fit, Placed, Placement, Room, Slot, node_of, place, spread
 from fairturn.engine.reasons import Shortage
 from fairturn.engine.snapshot import ActiveJob, Hold
+from fairturn.engine.tree import user_of
 
 _NOTHING_TO_PLACE = Fit(())
+
+
+Key = TypeVar("Key")
+
+
+class Amounts(dict[Key, int]):
+    """A Counter takes several times as long to copy and to add to."""
+
+    def __missing__(self, key: Key) -> int:
+        return 0
+
+    def add(self, amounts: Mapping[Key, int], sign: int = 1) -> None:
+        for key, amount in amounts.items():
+            self[key] = self.get(key, 0) + sign * amount
 
 
 class Ledger:
@@ -28,44 +44,72 @@ class Ledger:
         self.chooser, self.tree, self._cluster = chooser, chooser.tree, chooser.cluster
         self.active: dict[int, ActiveJob] = {}
         self.holds: dict[int, Hold] = {}
-        self.charged: Counter[Slot] = Counter()
+        self.charged: Amounts[Slot] = Amounts()
+        self.owned: Amounts[Slot] = Amounts()
+        """Of that, what jobs hold that were admitted inside their leaves' guarantees."""
+        self.unowned: dict[int, str] = {}
+        """The leaf of every other job."""
+        self.timed: set[int] = set()
+        """The jobs that may have a deadline."""
         self.footprints: dict[int, dict[Slot, int]] = {}
         """Of the active jobs."""
         self._limits: dict[Slot, float] = {}
-        self._leaving: Counter[Slot] = Counter()
-        self._held: Counter[Slot] = Counter()
+        self._leaving: Amounts[Slot] = Amounts()
+        self._held: Amounts[Slot] = Amounts()
         # What the holds draw on the jobs that they await: in all, by awaited job, and by hold.
-        self._drawn: Counter[Slot] = Counter()
-        self._promised: Counter[tuple[int, Slot]] = Counter()
+        self._drawn: Amounts[Slot] = Amounts()
+        self._promised: Amounts[tuple[int, Slot]] = Amounts()
         self._draws: dict[int, Counter[tuple[int, Slot]]] = {}
         for job in sorted(active, key=self._is_homeless):
             if self._is_homeless(job):
                 job = replace(job, placement=tuple(map(self._rehomed, job.placement)))
             self.start(job)
 
-    def start(self, job: ActiveJob) -> ActiveJob:
-        """Gives the job as it is booked, with what it holds on each pool."""
-        footprint = self.footprints[job.id] = self.footprint(job.quota, job.holds, job.placement)
-        if job.placement and self.tree.pool_resources:
-            job = replace(job, holds=self._charge(job.holds, job.placement))
-        self.active[job.id] = job
-        self.charged.update(footprint)
-        if job.stopping:
-            self._leaving.update(footprint)
-        return job
+    def copy(self) -> "Ledger":
+        """Far quicker than booking every job again."""
+        twin = object.__new__(Ledger)
+        twin.__dict__ = self.__dict__.copy()
+        for name in ("active", "footprints", "timed", "unowned", "holds", "_draws"):
+            setattr(twin, name, getattr(self, name).copy())
+        for name in ("charged", "owned", "_leaving", "_held", "_drawn", "_promised"):
+            setattr(twin, name, Amounts(getattr(self, name)))
+        return twin
 
-    def undo_start(self, job_id: int) -> None:
-        del self.active[job_id]
-        self.charged.subtract(self.footprints.pop(job_id))
+    def start(self, job: ActiveJob) -> None:
+        footprint = self.footprints[job.id] = self._footprint(job.quota, job.user, job.holds, job.placement)
+        self.active[job.id] = job
+        self.charged.add(footprint)
+        if job.stopping:
+            self._leaving.add(footprint)
+        if job.running_at is None or job.time_limit is not None:
+            self.timed.add(job.id)
+        if self.tree.shelter(job.quota, job.guarantee, job.shared_by) == job.quota:
+            self.owned.add(footprint)
+        else:
+            self.unowned[job.id] = job.quota
+
+    def end(self, job_id: int) -> ActiveJob:
+        job, footprint = self.active.pop(job_id), self.footprints.pop(job_id)
+        self.charged.add(footprint, -1)
+        if job.stopping:
+            self._leaving.add(footprint, -1)
+        self.timed.discard(job_id)
+        if self.unowned.pop(job_id, None) is None:
+            self.owned.add(footprint, -1)
+        return job
 
     def set_stopping(self, job_id: int, stopping: bool = True) -> None:
         self.active[job_id] = replace(self.active[job_id], stopping=stopping)
-        (self._leaving.update if stopping else self._leaving.subtract)(self.footprints[job_id])
+        self._leaving.add(self.footprints[job_id], 1 if stopping else -1)
+
+    def holdings(self, job: ActiveJob) -> Resources:
+        """With what it holds on each pool."""
+        return self._charge(job.holds, job.placement)
 
     def hold(self, hold: Hold) -> None:
         self.holds[hold.job.id] = hold
         footprint = self.wanted(hold.job.lane, hold.placement)
-        self._held.update(footprint)
+        self._held.add(footprint)
         draws = self._draws[hold.job.id] = Counter()
         awaited = self.awaited(hold)
         for slot, wanted in footprint.items():
@@ -76,7 +120,7 @@ class Ledger:
 
     def release(self, hold: Hold) -> None:
         del self.holds[hold.job.id]
-        self._held.subtract(self.wanted(hold.job.lane, hold.placement))
+        self._held.add(self.wanted(hold.job.lane, hold.placement), -1)
         self._promise(self._draws.pop(hold.job.id), sign=-1)
 
     def awaited(self, hold: Hold) -> list[ActiveJob]:
@@ -106,7 +150,7 @@ class Ledger:
         return node.size.get(slot[1], 0) - node.taken.get(slot[1], 0) if node and node.usable else 0
 
     def free_now(self, slot: Slot) -> float:
-        # Asked for every node at every placing, and a Counter is slow to say that it lacks a key.
+        # Asked for every node at every placing, and `get` is the quickest way to learn that a key is missing.
         return self.limit(slot) - self.charged.get(slot, 0) - self._held.get(slot, 0) + self._drawn.get(slot, 0)
 
     def free_when_settled(self, slot: Slot) -> float:
@@ -135,28 +179,60 @@ class Ledger:
         missing = {slot: each - self.free_when_settled(slot) for slot, each in self.wanted(lane, placement).items()}
         return {slot: amount for slot, amount in missing.items() if amount > 0}
 
-    def fit(self, lane: Lane, room: Room, *, guaranteed: bool = False) -> Fit:
-        """Pools and nodes for it; with `guaranteed`, only where that keeps its leaf inside its min for the pool."""
+    def has_quota_for(self, lane: Lane) -> bool:
+        """The quick form of `shortages`, for a job with no hold."""
+        for slot, most in self.chooser.needs(lane).limited:
+            if self.charged.get(slot, 0) + self._held.get(slot, 0) - self._drawn.get(slot, 0) > most:
+                return False
+        return True
+
+    def lacks_as_a_user(self, lane: Lane) -> bool:
+        limited = self.chooser.needs(lane).limited
+        return any(user_of(slot[0]) is not None and self.settled(slot) > most for slot, most in limited)
+
+    def fit(self, lane: Lane, room: Room, inside: str | None = None, spare: Room | None = None) -> Fit:
+        """Pools and nodes for it; only where that keeps a quota `inside` its guarantee for the pool, if one is named.
+
+        `spare` says how much of a guarantee is left, if not as much as now.
+        """
         choices = self.chooser.choices(lane)
         if not choices.groups:
             return _NOTHING_TO_PLACE
+        if inside is None:
+            return place(choices.groups, room)
 
         def guaranteed_room(slot: Slot) -> float:
-            if slot[0] != lane.quota or slot[1] not in self.tree.governed:
+            if slot[0] != inside or slot[1] not in self.tree.governed:
                 return room(slot)
-            least = self.tree.nodes[lane.quota].min.get(slot[1], 0)
-            return min(room(slot), least - self.charged[slot] - self._held[slot])
+            return min(room(slot), (spare or self.guarantee_left)(slot))
 
-        return place(choices.guaranteed, guaranteed_room) if guaranteed else place(choices.groups, room)
+        return place(choices.guaranteed if inside == lane.quota else choices.groups, guaranteed_room)
 
-    def may_be_inside_guarantee(self, lane: Lane) -> bool:
-        """Where guarantees name pools, only its placement will tell."""
-        is_governed = self.tree.governs(lane.demand) or self.tree.guarantees_pools(lane.quota)
-        return is_governed and self.guarantee_shortage(lane.quota, lane.demand) is None
+    def guarantee_left(self, slot: Slot) -> float:
+        return self.tree.guarantees[slot[0]].get(slot[1], 0) - self.charged[slot] - self._held[slot]
 
-    def inside_guarantee(self, lane: Lane, placement: Placement = ()) -> bool:
-        charge = self._charge(lane.demand, placement)
-        return self.tree.governs(charge) and self.guarantee_shortage(lane.quota, charge) is None
+    def guarantee_left_when_settled(self, slot: Slot) -> float:
+        return self.guarantee_left(slot) + self._leaving[slot]
+
+    def possible_shelters(self, lane: Lane) -> list[str]:
+        """The quotas whose guarantees it may be inside. Where guarantees name pools, only its placement will tell."""
+        found = []
+        for quota, limits in self.chooser.needs(lane).guarantors:
+            for slot, most in limits:
+                if self.charged.get(slot, 0) + self._held.get(slot, 0) > most:
+                    break
+            else:
+                found.append(quota)
+        return found
+
+    def shelter(self, lane: Lane, placement: Placement = (), spare: Room | None = None) -> str | None:
+        """The lowest quota whose guarantee it is inside."""
+        charge, spare = self._charge(lane.demand, placement), spare or self.guarantee_left
+        governed = self.tree.governed & charge.keys()
+        for quota, _ in self.chooser.needs(lane).guarantors if governed else ():
+            if all(charge[name] <= spare((quota, name)) for name in governed):
+                return quota
+        return None
 
     def guarantee_shortage(self, leaf: str, demand: Resources) -> Shortage | None:
         guarantee = self.tree.nodes[leaf].min
@@ -167,12 +243,24 @@ class Ledger:
                 return Shortage(*slot, request, limit, used, self._held[slot])
         return None
 
-    def wanted(self, lane: Lane, placement: Placement = ()) -> dict[Slot, int]:
-        return self.footprint(lane.quota, lane.demand, placement)
+    def awaits_its_guarantee(self, hold: Hold) -> bool:
+        """Whether it may not borrow, and would have to until jobs of its own queue have stopped."""
+        lane = hold.job.lane
+        if lane.preemptible:
+            return False
+        slots = ((lane.quota, name) for name in self.tree.governed & self._charge(lane.demand, hold.placement).keys())
+        return any(self._leaving[slot] and self.guarantee_left(slot) < 0 for slot in slots)
 
-    def footprint(self, leaf: str, resources: Resources, placement: Placement) -> dict[Slot, int]:
+    def wanted(self, lane: Lane, placement: Placement = ()) -> Mapping[Slot, int]:
+        return (
+            self._footprint(lane.quota, lane.user, lane.demand, placement)
+            if placement
+            else self.chooser.needs(lane).charges
+        )
+
+    def _footprint(self, leaf: str, user: str, resources: Resources, placement: Placement) -> dict[Slot, int]:
         charge = self._charge(resources, placement)
-        footprint = {(quota, name): amount for quota in self.tree.upwards(leaf) for name, amount in charge.items()}
+        footprint = {(each, name): amount for each in self.tree.accounts(leaf, user) for name, amount in charge.items()}
         for placed in placement:
             for slot, amount in placed.on_nodes().items():
                 footprint[slot] = footprint.get(slot, 0) + amount

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fairturn.domain.durations import format_duration
 from fairturn.domain.site.model import PoolRules, Settings
 from fairturn.domain.states import Outcome, State
+from fairturn.engine.backlog import Lane
 from fairturn.engine.snapshot import ActiveJob
 
 FIRST_BACKOFF = 10
@@ -57,6 +58,13 @@ def timeout(job: ActiveJob, settings: Settings, now: float) -> Ending | None:
 def is_failed_by_spot(ending: Ending, pools: Iterable[PoolRules]) -> bool:
     """Whether a job that ended so on these pools should next keep to on-demand nodes."""
     return ending.outcome in (Outcome.RECYCLED, Outcome.LOST) and any(pool.spot for pool in pools)
+
+
+def next_lane(lane: Lane, ending: Ending, pools: Iterable[PoolRules]) -> Lane:
+    """What the lane is like in which a job waits after it ended so, on these pools."""
+    if is_failed_by_spot(ending, pools):
+        return replace(lane, shape=replace(lane.shape, avoids_spot=True))
+    return replace(lane, was_preempted=True) if ending.outcome is Outcome.PREEMPTED else lane
 
 
 def sequel(ending: Ending, tally: Tally, *, ran_for: float, retries: int, settings: Settings) -> Sequel:

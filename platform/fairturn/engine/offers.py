@@ -1,85 +1,74 @@
-"""What each queue would start next."""
+"""Whether one job can start now, by fitting or by preempting."""
 
-import heapq
-from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
-from fairturn.domain.site.model import QueueRules
-from fairturn.engine.backlog import Lane, WaitingJob
-from fairturn.engine.borrowers import Borrowers
+from fairturn.engine.backlog import WaitingJob
+from fairturn.engine.borrowers import Borrowers, Claimant
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Placement
 from fairturn.engine.preemption import reclaim
+from fairturn.engine.reservations import Reservations
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 
 
 @dataclass(frozen=True, slots=True)
 class Offer:
     job: WaitingJob
-    inside_guarantee: bool
+    shelter: str | None
+    """The quota whose guarantee it is inside."""
     placement: Placement
     victims: tuple[ActiveJob, ...] = ()
 
 
-def try_job(ledger: Ledger, borrowers: Borrowers, job: WaitingJob) -> Offer | None:
-    """The offer that this job makes if it can start now, by fitting or by preempting."""
-    lane = job.lane
-    may_be_inside = ledger.may_be_inside_guarantee(lane)
-    if not may_be_inside and not lane.preemptible:
-        return None
-    if not ledger.shortages(job):
-        placement = ledger.fit(lane, ledger.free_now, guaranteed=not lane.preemptible).placement
-        if placement is not None:
-            return Offer(job, may_be_inside and ledger.inside_guarantee(lane, placement), placement)
-    reclaimed = reclaim(ledger, borrowers, lane) if may_be_inside else None
-    if reclaimed is None or not ledger.inside_guarantee(lane, reclaimed.placement):
-        return None
-    return Offer(job, True, reclaimed.placement, reclaimed.victims)
+@dataclass(frozen=True, slots=True)
+class Judge:
+    snapshot: Snapshot
+    ledger: Ledger
+    borrowers: Borrowers
+    reservations: Reservations
 
-
-class QueueCursor:
-    """Walks one queue in order during a pass, by merging its lanes.
-
-    Room only shrinks during a pass, so a lane whose first job cannot start is left for the next one.
-    """
-
-    def __init__(self, snapshot: Snapshot, heads: list[WaitingJob], rules: QueueRules) -> None:
-        self._blocks_from = rules.blocks_from
-        self._behind = snapshot.backlog.behind
-        self._rest: dict[Lane, Iterator[WaitingJob]] = {}
-        self._fronts = [(job.order, job) for job in heads if not snapshot.chooser.impossibility(job.lane)]
-        heapq.heapify(self._fronts)
-
-    @property
-    def front(self) -> WaitingJob:
-        return self._fronts[0][1]
-
-    def lanes(self) -> list[Lane]:
-        return [job.lane for _, job in self._fronts]
-
-    def offer(self, attempt: Callable[[WaitingJob], Offer | None], served: Container[int]) -> Offer | None:
-        while self._fronts:
-            job = self.front
-            if job.id in served:
-                self._advance()
-            elif offer := attempt(job):
+    def try_job(self, job: WaitingJob) -> Offer | None:
+        lane = job.lane
+        shelters = self.ledger.possible_shelters(lane)
+        has_quota = self.ledger.has_quota_for(lane)
+        if has_quota and (shelters or lane.preemptible) and (offer := self._fitting(job, next(iter(shelters), None))):
+            return offer
+        may_outrank = self.snapshot.rules(lane.quota).preempt_lower_priority and not lane.was_preempted
+        outranks_below = job.priority if may_outrank else None
+        for shelter in shelters:
+            if offer := self._preempting(job, Claimant(lane, shelter, outranks_below)):
                 return offer
-            elif job.priority >= self._blocks_from:
-                self._fronts.clear()
-            else:
-                heapq.heappop(self._fronts)
+        # The guarantee that was to let it past a reservation may be on pools that have no room for it.
+        if has_quota and shelters and lane.preemptible and self.reservations and (offer := self._fitting(job, None)):
+            return offer
+        if may_outrank and self.borrowers.juniors(claimant := Claimant(lane, None, outranks_below)):
+            return self._preempting(job, claimant)
         return None
 
-    def _advance(self) -> None:
-        _, job = heapq.heappop(self._fronts)
-        if job.lane not in self._rest:
-            self._rest[job.lane] = self._behind(job)
-        if following := next(self._rest[job.lane], None):
-            heapq.heappush(self._fronts, (following.order, following))
+    def _fitting(self, job: WaitingJob, hoped_shelter: str | None) -> Offer | None:
+        lane, ledger, reservations = job.lane, self.ledger, self.reservations
+        if reservations and reservations.in_the_way(job, hoped_shelter, ledger.wanted(lane)):
+            return None
+        room = reservations.room(job, hoped_shelter) if reservations else ledger.free_now
+        placement = ledger.fit(lane, room, None if lane.preemptible else lane.quota).placement
+        if placement is None:
+            return None
+        shelter = ledger.shelter(lane, placement)
+        if shelter != hoped_shelter and reservations.in_the_way(job, shelter, ledger.wanted(lane, placement)):
+            return None
+        return Offer(job, shelter, placement)
 
-
-def heads_by_queue(snapshot: Snapshot) -> dict[str, list[WaitingJob]]:
-    heads: dict[str, list[WaitingJob]] = {}
-    for job in snapshot.backlog.heads():
-        heads.setdefault(job.lane.quota, []).append(job)
-    return heads
+    def _preempting(self, job: WaitingJob, claimant: Claimant) -> Offer | None:
+        lane, ledger, reservations = job.lane, self.ledger, self.reservations
+        # Choosing victims is slow, and only those of its own queue could change the answer.
+        if claimant.outranks_below is None and reservations.in_the_way(job, claimant.shelter, ledger.wanted(lane)):
+            return None
+        if (found := reclaim(ledger, self.borrowers, claimant)) is None:
+            return None
+        shelter = ledger.shelter(lane, found.placement)
+        if claimant.shelter and (shelter is None or claimant.shelter not in ledger.tree.upwards(shelter)):
+            return None
+        juniors = tuple(victim for victim in found.victims if victim.quota == lane.quota)
+        if reservations.in_the_way(job, shelter, ledger.wanted(lane, found.placement), juniors):
+            return None
+        return Offer(job, shelter, found.placement, found.victims)

@@ -13,10 +13,12 @@ from fairturn.engine.snapshot import ActiveJob, Hold
 class Admission:
     job: WaitingJob
     guarantee: Resources | None
-    """The leaf's min if the job is inside it; None if it borrows."""
+    """The guarantee that the job is inside; None if it borrows."""
     placement: Placement = ()
+    shared_by: str = ""
+    """The inner quota whose guarantee that is, if not its leaf's."""
 
-    def started(self, now: float) -> ActiveJob:
+    def started(self, now: float, attempt: int = 0, *, is_running: bool = False) -> ActiveJob:
         job, lane = self.job, self.job.lane
         return ActiveJob(
             job.id,
@@ -26,7 +28,13 @@ class Admission:
             job.priority,
             lane.preemptible,
             self.guarantee,
+            launched_at=now,
+            running_at=now if is_running else None,
+            time_limit=lane.time_limit,
+            attempt=attempt,
             placement=self.placement,
+            user=lane.user,
+            shared_by=self.shared_by,
         )
 
 
@@ -46,6 +54,8 @@ class Plan:
     admissions: list[Admission] = field(default_factory=list)
     turns: dict[str, int] = field(default_factory=dict)
     """New values for the snapshot's `last_turns`."""
+    reservations: dict[int, float | None] = field(default_factory=dict)
+    """The planned start, if any, of each job whose reservation others were tried against. Nothing need be stored."""
 
     def __bool__(self) -> bool:
         return bool(self.timeouts or self.dropped_holds or self.claims or self.admissions)

@@ -1,105 +1,115 @@
 """One pass: time out what is overdue, start what has held room, then give the queues their turns."""
 
 from dataclasses import replace
-from functools import partial
 
-from fairturn.domain.resources import Resources
 from fairturn.engine import lifecycle
-from fairturn.engine.backlog import WaitingJob
-from fairturn.engine.borrowers import Borrowers
 from fairturn.engine.claims import claim_room, on_present_nodes, spare_across_claims
 from fairturn.engine.ledger import Ledger
-from fairturn.engine.offers import Offer, QueueCursor, heads_by_queue, try_job
-from fairturn.engine.placement import Placement
+from fairturn.engine.offers import Offer
+from fairturn.engine.order import Place
 from fairturn.engine.plan import Admission, Plan
+from fairturn.engine.queues import Queues
 from fairturn.engine.snapshot import Hold, Snapshot
 
 
-def plan(snapshot: Snapshot, *, max_turns: float = float("inf")) -> Plan:
+def plan(snapshot: Snapshot, *, max_turns: float = float("inf"), booked: Ledger | None = None) -> Plan:
     """Whoever applies a plan that is not empty must run another pass.
 
-    After `max_turns` turns, the pass ends with the round that it is in.
+    After `max_turns` turns, the pass ends with the round that it is in. A caller that keeps a ledger of the
+    snapshot's active jobs can give it as `booked`, which saves most of a pass's time; it is left unchanged.
     """
-    return _Pass(snapshot, max_turns).run()
+    return _Pass(snapshot, booked.copy() if booked else Ledger(snapshot.chooser, snapshot.active), max_turns).run()
 
 
 class _Pass:
-    def __init__(self, snapshot: Snapshot, max_turns: float) -> None:
-        self._snapshot = snapshot
-        self._ledger = Ledger(snapshot.chooser, snapshot.active)
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, max_turns: float) -> None:
+        self._snapshot, self._ledger = snapshot, ledger
         self._plan = Plan()
-        self._time_out()
-        self._borrowers = Borrowers(snapshot, self._ledger)
         self._admissions: dict[int, Admission] = {}
-        self._offers: dict[str, Offer | None] = {}
-        self._served = set(self._ledger.active)
+        self._served = set(ledger.active)
         self._turn = max(snapshot.last_turns.values(), default=0)
         self._last_turn = self._turn + max_turns
-        heads = heads_by_queue(snapshot)
-        self._cursors = {
-            leaf: QueueCursor(snapshot, heads[leaf], snapshot.rules(leaf))
-            for leaf in snapshot.tree.nodes
-            if leaf in heads and not snapshot.rules(leaf).paused
-        }
-        self._possible_owners = list(self._cursors)
+        self._queues = Queues(snapshot, ledger, self._served)
+        self._borrowers, self._reservations = self._queues.judge.borrowers, self._queues.reservations
+        self._possible_owners = list(self._queues.cursors)
+        self._possible_borrowers = list(self._queues.cursors)
 
     def run(self) -> Plan:
+        self._time_out()
         self._keep_valid_holds()
         self._start_holders()
+        self._queues.find_reservations()
         while self._run_owner_rounds() and (borrowers := self._in_turn_order(self._with_offers())):
             for leaf in borrowers:
-                if offer := self._offer(leaf):
+                if offer := self._queues.offer(leaf):
                     self._take(offer)
                     if not self._run_owner_rounds(finish=True):
                         break
         self._plan.admissions = list(self._admissions.values())
+        self._plan.reservations = self._reservations.planned_starts()
         if len(self._plan.claims) > 1:
             self._plan.claims = spare_across_claims(self._ledger, self._plan.claims)
         return self._plan
 
     def _time_out(self) -> None:
-        for job in self._snapshot.active:
-            if ending := lifecycle.timeout(job, self._snapshot.settings, self._snapshot.now):
-                self._plan.timeouts[job.id] = ending
-                self._ledger.set_stopping(job.id)
+        for job_id in sorted(self._ledger.timed):
+            if ending := lifecycle.timeout(self._ledger.active[job_id], self._snapshot.settings, self._snapshot.now):
+                self._plan.timeouts[job_id] = ending
+                self._ledger.set_stopping(job_id)
 
     def _keep_valid_holds(self) -> None:
         """Only a change of configuration or of nodes voids a hold. Its job then competes afresh, in this same pass."""
-        tree = self._snapshot.tree
+        chooser = self._snapshot.chooser
         for stored in self._snapshot.holds:
             hold, lane = on_present_nodes(self._ledger, stored), stored.job.lane
-            honoured = tree.honours(lane.quota, hold.guarantee)
             if (
-                not self._snapshot.chooser.impossibility(lane)
-                and self._snapshot.chooser.still_allows(lane, hold.placement)
-                and (honoured or self._ledger.inside_guarantee(lane, hold.placement))
+                not chooser.impossibility(lane)
+                and chooser.still_allows(lane, hold.placement)
                 and not self._snapshot.rules(lane.quota).paused
                 and not self._ledger.settled_shortages(lane, hold.placement)
+                and (renewed := self._under_todays_guarantee(hold))
             ):
-                self._ledger.hold(hold if honoured else replace(hold, guarantee=tree.nodes[lane.quota].min))
+                self._ledger.hold(renewed)
                 self._served.add(hold.job.id)
             else:
                 self._plan.dropped_holds.append(hold.job.id)
 
+    def _under_todays_guarantee(self, hold: Hold) -> Hold | None:
+        lane = hold.job.lane
+        if hold.guarantee is None or self._snapshot.tree.shelter(lane.quota, hold.guarantee, hold.shared_by):
+            return hold
+        shelter = self._ledger.shelter(lane, hold.placement)
+        return self._sheltered(hold, shelter) if shelter else None
+
+    def _sheltered(self, hold: Hold, shelter: str | None) -> Hold:
+        if shelter is None:
+            return hold
+        shared_by = "" if shelter == hold.job.lane.quota else shelter
+        return Hold(hold.job, self._snapshot.tree.guarantees[shelter], hold.awaits, hold.placement, shared_by)
+
     def _start_holders(self) -> None:
         for hold in list(self._ledger.holds.values()):
+            if self._ledger.awaits_its_guarantee(hold):
+                continue
+            # Taken back in this pass, it would not count as preempted, and could preempt again for ever.
+            self._borrowers.spare(hold.job.id)
             if not self._ledger.shortages(hold.job, hold.placement):
                 self._ledger.release(hold)
-                self._admit(hold.job, hold.guarantee, hold.placement)
+                self._admit(hold)
             elif hold.placement and not self._ledger.shortages(hold.job):
                 self._start_elsewhere(hold)
 
     def _start_elsewhere(self, hold: Hold) -> None:
         """Its own nodes are still in use, but others may have come free."""
         self._ledger.release(hold)
-        placement = self._ledger.fit(hold.job.lane, self._ledger.free_now, guaranteed=True).placement
+        placement = self._ledger.fit(hold.job.lane, self._ledger.free_now, hold.shelter).placement
         if placement is None:
             self._ledger.hold(hold)
         else:
-            self._admit(hold.job, hold.guarantee, placement)
+            self._admit(replace(hold, placement=placement))
 
     def _run_owner_rounds(self, *, finish: bool = False) -> bool:
-        """Rounds among the queues that offer a job inside their guarantee. True if borrowers may go next.
+        """Rounds among the queues that offer a job inside its guarantee. True if borrowers may go next.
 
         With `finish`, they may complete a round that they have begun even past the last turn.
         """
@@ -107,57 +117,59 @@ class _Pass:
             if self._turn >= self._last_turn:
                 return False
             for leaf in owners:
-                if (offer := self._offer(leaf)) and offer.inside_guarantee:
+                if (offer := self._queues.offer(leaf)) and offer.shelter:
                     self._take(offer)
         return finish or self._turn < self._last_turn
 
     def _owners(self) -> list[str]:
+        """Those inside their own guarantees go first: they could take a shared one's room straight back."""
         # Use only grows during a pass, so a queue with no lane inside its guarantee need not be asked again.
-        self._possible_owners = [
-            leaf
-            for leaf in self._possible_owners
-            if any(map(self._ledger.may_be_inside_guarantee, self._cursors[leaf].lanes()))
-        ]
-        return [leaf for leaf in self._possible_owners if (offer := self._offer(leaf)) and offer.inside_guarantee]
+        cursors = self._queues.cursors
+        self._possible_owners = [leaf for leaf in self._possible_owners if cursors[leaf].may_offer_an_owner()]
+        offers = ((leaf, self._queues.offer(leaf)) for leaf in self._possible_owners)
+        shelters = {leaf: offer.shelter for leaf, offer in offers if offer and offer.shelter}
+        return [leaf for leaf, shelter in shelters.items() if shelter == leaf] or list(shelters)
 
     def _with_offers(self) -> list[str]:
-        return [leaf for leaf in self._cursors if self._offer(leaf)]
+        self._possible_borrowers = [leaf for leaf in self._possible_borrowers if self._queues.offer(leaf)]
+        return self._possible_borrowers
 
     def _in_turn_order(self, leaves: list[str]) -> list[str]:
-        def place(leaf: str) -> tuple[int, int, int]:
+        def place(leaf: str) -> Place:
             last_turn = self._plan.turns.get(leaf, self._snapshot.last_turns.get(leaf, 0))
-            return -self._snapshot.rules(leaf).priority, last_turn, self._cursors[leaf].front.id
+            return *self._queues.order.of_queue(leaf), last_turn, self._queues.cursors[leaf].front.id
 
-        return sorted(leaves, key=place)
-
-    def _offer(self, leaf: str) -> Offer | None:
-        if leaf not in self._offers:
-            self._offers[leaf] = self._cursors[leaf].offer(
-                partial(try_job, self._ledger, self._borrowers), self._served
-            )
-        return self._offers[leaf]
+        return sorted(leaves, key=place) if len(leaves) > 1 else leaves
 
     def _take(self, offer: Offer) -> None:
-        leaf = offer.job.lane.quota
-        self._offers.clear()
+        job, ledger, shelter = offer.job, self._ledger, offer.shelter
+        self._queues.forget_offers()
         self._turn += 1
-        self._plan.turns[leaf] = self._turn
-        self._served.add(offer.job.id)
+        self._plan.turns[job.lane.quota] = self._turn
+        self._served.add(job.id)
         victims = []
         for victim in offer.victims:
             self._borrowers.remove(victim)
             # A borrower that this very pass let in has not started, so it goes back to waiting unharmed.
             if self._admissions.pop(victim.id, None):
-                self._ledger.undo_start(victim.id)
+                ledger.end(victim.id)
             else:
-                self._ledger.set_stopping(victim.id)
+                ledger.set_stopping(victim.id)
                 victims.append(victim.id)
-        if victims or self._ledger.shortages(offer.job, offer.placement):
-            self._plan.claims.append(claim_room(self._ledger, offer.job, offer.placement, victims))
+            self._reservations.forget_plans()
+        must_wait = bool(victims or ledger.shortages(job, offer.placement))
+        if shelter is None and (offer.victims or not job.lane.preemptible):
+            # It takes the place of jobs of its own queue, in the guarantee too.
+            shelter = ledger.shelter(job.lane, offer.placement, ledger.guarantee_left_when_settled)
+            must_wait = must_wait or shelter != ledger.shelter(job.lane, offer.placement)
+        wish = self._sheltered(Hold(job, None, (), offer.placement), shelter)
+        if must_wait:
+            self._plan.claims.append(claim_room(ledger, wish, victims))
         else:
-            guarantee = self._snapshot.tree.nodes[leaf].min if offer.inside_guarantee else None
-            self._admit(offer.job, guarantee, offer.placement)
+            self._admit(wish)
 
-    def _admit(self, job: WaitingJob, guarantee: Resources | None, placement: Placement) -> None:
-        admission = self._admissions[job.id] = Admission(job, guarantee, placement)
-        self._borrowers.add(self._ledger.start(admission.started(self._snapshot.now)))
+    def _admit(self, wish: Hold) -> None:
+        admission = self._admissions[wish.job.id] = Admission(wish.job, wish.guarantee, wish.placement, wish.shared_by)
+        self._ledger.start(job := admission.started(self._snapshot.now))
+        self._borrowers.add(job)
+        self._reservations.started(job)

@@ -1,12 +1,11 @@
-"""Choosing the borrowers that must give way to a job inside its guarantee."""
+"""Choosing the jobs that must give way to one that may preempt."""
 
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from fairturn.engine.backlog import Lane
-from fairturn.engine.borrowers import Borrowers
+from fairturn.engine.borrowers import Borrowers, Claimant
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Fit, Placement, Slot
 from fairturn.engine.snapshot import ActiveJob
@@ -22,9 +21,9 @@ class Reclaim:
     placement: Placement
 
 
-def reclaim(ledger: Ledger, borrowers: Borrowers, lane: Lane) -> Reclaim | None:
-    """None if no choice of victims makes a job of this lane fit."""
-    choice = _Choice(ledger, borrowers, lane)
+def reclaim(ledger: Ledger, borrowers: Borrowers, claimant: Claimant) -> Reclaim | None:
+    """None if no choice of victims makes the claimant fit."""
+    choice = _Choice(ledger, borrowers, claimant)
     placement = choice.anywhere()
     # Victims scattered over nodes can bring their leaf back to its guarantee before any one node is clear.
     if placement is None and choice.victims and ledger.chooser.cluster.nodes:
@@ -37,9 +36,15 @@ def reclaim(ledger: Ledger, borrowers: Borrowers, lane: Lane) -> Reclaim | None:
 
 
 class _Choice:
-    def __init__(self, ledger: Ledger, borrowers: Borrowers, lane: Lane) -> None:
-        self._ledger, self._borrowers, self._lane = ledger, borrowers, lane
-        self._missing = ledger.settled_shortages(lane)
+    def __init__(self, ledger: Ledger, borrowers: Borrowers, claimant: Claimant) -> None:
+        self._ledger, self._borrowers, self._claimant, self._lane = ledger, borrowers, claimant, claimant.lane
+        self._missing = ledger.settled_shortages(self._lane)
+        # A job that cannot borrow must win its guarantee back from its own queue.
+        self._wins_guarantee = not claimant.shelter and not self._lane.preemptible
+        for name in ledger.tree.governed & self._lane.demand.keys() if self._wins_guarantee else ():
+            slot = (self._lane.quota, name)
+            if (missing := self._lane.demand[name] - ledger.guarantee_left_when_settled(slot)) > 0:
+                self._missing[slot] = max(missing, self._missing.get(slot, 0))
         self.victims: dict[int, ActiveJob] = {}
         self._freed: Counter[Slot] = Counter()
 
@@ -67,7 +72,9 @@ class _Choice:
         for job_id in list(reversed(self.victims)):
             footprint = self._ledger.footprints[job_id]
             self._freed.subtract(footprint)
-            if any(wanted[slot] > self._room(slot) for slot in wanted.keys() & footprint.keys()):
+            if self._wins_guarantee or any(
+                wanted[slot] > self._room(slot) for slot in wanted.keys() & footprint.keys()
+            ):
                 if (fit := self._fit()).placement is None or self._quota_gaps(fit):
                     self._freed.update(footprint)
                     continue
@@ -89,7 +96,7 @@ class _Choice:
             for slot in gap:
                 by_slot.setdefault(slot, []).append(gap)
         lacking = set(by_slot)
-        for victim in self._borrowers.victims(self._lane, lacking, self.victims, self._freed):
+        for victim in self._borrowers.victims(self._claimant, lacking, self.victims, self._freed):
             footprint = self._ledger.footprints[victim.id]
             self.victims[victim.id] = victim
             self._freed.update(footprint)
@@ -106,7 +113,12 @@ class _Choice:
         return self._ledger.free_when_settled(slot) + self._freed[slot]
 
     def _fit(self) -> Fit:
-        return self._ledger.fit(self._lane, self._room, guaranteed=True)
+        if self._wins_guarantee:
+            return self._ledger.fit(self._lane, self._room, self._lane.quota, self._guarantee_left)
+        return self._ledger.fit(self._lane, self._room, self._claimant.shelter)
+
+    def _guarantee_left(self, slot: Slot) -> float:
+        return self._ledger.guarantee_left_when_settled(slot) + self._freed[slot]
 
     def _quota_gaps(self, fit: Fit) -> list[Gap]:
         gaps = [{slot: left} for slot, amount in self._missing.items() if (left := amount - self._freed[slot]) > 0]
@@ -124,4 +136,4 @@ class _Choice:
 
     @cached_property
     def _reclaimable(self) -> Counter[Slot]:
-        return self._borrowers.reclaimable(self._lane)
+        return self._borrowers.reclaimable(self._claimant)

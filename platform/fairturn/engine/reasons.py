@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from fairturn.domain.durations import format_duration
 from fairturn.domain.quantities import UNIT, format_quantity
 from fairturn.domain.resources import Resources, format_amount, in_order
-from fairturn.engine.tree import QuotaTree
+from fairturn.engine.backlog import Lane
+from fairturn.engine.tree import QuotaTree, quota_of, user_of
 
 HAS_ROOM = "There is room for it; it starts in its queue's next turn"
 CAN_RECLAIM = "it is inside its guarantee, and reclaims borrowed room in its queue's next turn"
+CAN_OUTRANK = "it preempts jobs of a lower priority in its queue's next turn"
+GUARANTEE_IN_USE = "Its guarantee is still in use"
 PAUSED = "Its queue is paused"
 CANNOT_BORROW = "a job that is not preemptible cannot borrow"
 
@@ -29,21 +32,22 @@ class Shortage:
         return self.used + self.request - self.limit
 
 
-def never_fits(tree: QuotaTree, leaf: str, demand: Resources, *, preemptible: bool) -> str | None:
-    """Why the job could not start even in an empty tree, or None if it could."""
+def never_fits(tree: QuotaTree, lane: Lane) -> str | None:
+    """Why its jobs could not start even in an empty tree, or None if they could."""
+    leaf, demand = lane.quota, lane.demand
     if not tree.is_leaf(leaf):
         return f"Can never start: {leaf} is not a leaf of the quota tree"
-    for quota in tree.upwards(leaf):
+    for quota in tree.accounts(leaf, lane.user):
         limits = tree.limits[quota]
         if over := [name for name, amount in demand.items() if amount > limits.get(name, amount)]:
             name = in_order(over)[0]
             return above_max(tree, leaf, quota, name, demand[name])
-    return None if preemptible else _never_inside_guarantee(tree, leaf, demand)
+    return None if lane.preemptible else _never_inside_guarantee(tree, leaf, demand)
 
 
 def above_max(tree: QuotaTree, leaf: str, quota: str, resource: str, request: int) -> str:
-    asked = f"request {format_amount(resource, request)}, {_max(tree, resource, tree.limits[quota][resource])}"
-    return f"Can never fit quota({resource}) {_place(tree, leaf, quota)}: {asked}"
+    asked = f"request {format_amount(resource, request)}, {_max(tree, quota, resource, tree.limits[quota][resource])}"
+    return f"Can never fit quota({resource}) {in_account(tree, leaf, quota)}: {asked}"
 
 
 def _never_inside_guarantee(tree: QuotaTree, leaf: str, demand: Resources) -> str | None:
@@ -60,8 +64,8 @@ def _never_inside_guarantee(tree: QuotaTree, leaf: str, demand: Resources) -> st
 def insufficient_quota(tree: QuotaTree, leaf: str, shortages: list[Shortage]) -> str:
     lowest = {shortage.resource: shortage for shortage in shortages if shortage.quota == shortages[0].quota}
     shortage = lowest[in_order(lowest)[0]]
-    figures = _figures(shortage, _max(tree, shortage.resource, shortage.limit))
-    return f"Insufficient quota({shortage.resource}) {_place(tree, leaf, shortage.quota)}: {figures}"
+    figures = _figures(shortage, _max(tree, shortage.quota, shortage.resource, shortage.limit))
+    return f"Insufficient quota({shortage.resource}) {in_account(tree, leaf, shortage.quota)}: {figures}"
 
 
 def insufficient_guarantee(tree: QuotaTree, shortage: Shortage) -> str:
@@ -75,14 +79,12 @@ def holding_room(stopping: int) -> str:
     return f"room is held for it, and it starts once {stopping} {'job has' if stopping == 1 else 'jobs have'} stopped"
 
 
-def claimed(victims: int) -> str:
-    if not victims:
-        return "Holds room that stopping jobs will free"
-    return f"Reclaims its guarantee by preempting {victims} borrowing {'job' if victims == 1 else 'jobs'}"
-
-
 def borrowers_too_young(seconds: float) -> str:
-    return f"it can reclaim borrowed room in {_about(seconds)}, when the borrowers have had their minimum runtime"
+    return f"it can reclaim borrowed room in {about(seconds)}, when the borrowers have had their minimum runtime"
+
+
+def juniors_too_young(seconds: float) -> str:
+    return f"it can preempt jobs of a lower priority in {about(seconds)}, when they have had their minimum runtime"
 
 
 def blocked(policy: str, priority: int) -> str:
@@ -90,22 +92,22 @@ def blocked(policy: str, priority: int) -> str:
 
 
 def backing_off(cause: str, seconds: float, recycles: int, most: int) -> str:
-    return f"{cause}; it is tried again in {_about(seconds)} (recycle {recycles} of {most})"
+    return f"{cause}; it is tried again in {about(seconds)} (recycle {recycles} of {most})"
 
 
-def preempted_for(tree: QuotaTree, leaf: str) -> str:
-    return f"Preempted: it was borrowing room that quota {tree.path(leaf)} reclaimed for its guarantee"
-
-
-def _about(seconds: float) -> str:
+def about(seconds: float) -> str:
     return format_duration(math.ceil(seconds))
 
 
-def _place(tree: QuotaTree, leaf: str, quota: str) -> str:
-    return f"in {'quota' if quota == leaf else 'parent quota'} {tree.path(quota)}"
+def in_account(tree: QuotaTree, leaf: str, account: str) -> str:
+    quota, user = quota_of(account), user_of(account)
+    whose = "" if user is None else f"for user {user} " if user else "for its user "
+    return f"{whose}in {'quota' if quota == leaf else 'parent quota'} {tree.path(quota)}"
 
 
-def _max(tree: QuotaTree, resource: str, limit: int) -> str:
+def _max(tree: QuotaTree, account: str, resource: str, limit: int) -> str:
+    if user_of(account) is not None:
+        return f"max {format_amount(resource, limit)}"
     oversold = "" if tree.oversell == 1 else f" (with oversell {format_quantity(int(tree.oversell * UNIT))})"
     return f"max {format_amount(resource, limit)}{oversold}"
 

@@ -10,6 +10,7 @@ from fairturn.engine.backlog import Backlog, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.placement import Placement
 from fairturn.engine.tree import QuotaTree
+from fairturn.engine.usage import Meter
 
 AttemptId: TypeAlias = tuple[int, int]
 
@@ -27,7 +28,7 @@ class ActiveJob:
     priority: int = 0
     preemptible: bool = True
     guarantee: Resources | None = None
-    """Its leaf's min when it was admitted inside it; None for a borrower."""
+    """The guarantee that it was admitted inside, as that was then; None for a borrower."""
     launched_at: float | None = None
     running_at: float | None = None
     time_limit: float | None = None
@@ -37,21 +38,35 @@ class ActiveJob:
     placement: Placement = ()
     checkpointed_at: float | None = None
     """When this attempt last said that its work so far is safe."""
+    user: str = ""
+    shared_by: str = ""
+    """The inner quota whose guarantee that was, if not its leaf's."""
 
     @property
     def attempt_id(self) -> AttemptId:
         return self.id, self.attempt
 
+    def ends_by(self, now: float) -> float | None:
+        """Its time limit counts from when it runs."""
+        began = now if self.running_at is None else self.running_at
+        return None if self.time_limit is None else began + self.time_limit
+
 
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """Room kept for a job inside its guarantee, while the jobs that occupy it stop."""
+    """Room kept for a job that may preempt, while the jobs that occupy it stop."""
 
     job: WaitingJob
-    guarantee: Resources
+    guarantee: Resources | None
     awaits: tuple[AttemptId, ...]
     """The stopping attempts whose room it will take."""
     placement: Placement = ()
+    shared_by: str = ""
+
+    @property
+    def shelter(self) -> str | None:
+        """The quota inside whose guarantee it will start."""
+        return None if self.guarantee is None else self.shared_by or self.job.lane.quota
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +82,8 @@ class Snapshot:
     last_turns: Mapping[str, int] = field(default_factory=dict)
     """By leaf: the number of the turn in which its queue was last served."""
     settings: Settings = field(default_factory=Settings)
+    meter: Meter | None = None
+    """None if nothing has been used."""
 
     @property
     def tree(self) -> QuotaTree:
@@ -74,3 +91,6 @@ class Snapshot:
 
     def rules(self, leaf: str) -> QueueRules:
         return self.queues.get(leaf, _DEFAULT_RULES)
+
+    def recent_use(self, account: str) -> float:
+        return self.meter.recent(account, self.now) if self.meter else 0

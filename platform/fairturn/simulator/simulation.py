@@ -1,36 +1,31 @@
 """Playing a scenario: the engine decides, and scripted jobs behave as they were told to."""
 
-import heapq
-import itertools
+import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from functools import partial
 
 from fairturn.domain.shape import Shape
+from fairturn.domain.site.model import QuotaNode
 from fairturn.domain.states import FINISHED, Outcome, State
-from fairturn.engine import lifecycle, reasons
+from fairturn.engine import lifecycle, reasons, sharing_reasons
 from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster
+from fairturn.engine.explain import Explainer
 from fairturn.engine.lifecycle import Ending, Tally
 from fairturn.engine.placement import Placement
 from fairturn.engine.plan import Admission, Plan
-from fairturn.engine.planner import plan
-from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
+from fairturn.engine.snapshot import Snapshot
 from fairturn.engine.tree import QuotaTree
-from fairturn.simulator.scenario import JobChange, Scenario, ScriptedJob, TreeChange
+from fairturn.engine.usage import Meter
+from fairturn.simulator.playback import Phase, Playback
+from fairturn.simulator.scenario import JobChange, Scenario, ScriptedJob
 
 _CANCELLED = Ending(Outcome.CANCELLED, "Cancelled")
-
-
-class _Phase(IntEnum):
-    """The order of what happens at one instant."""
-
-    TIMER = 0
-    TREE_CHANGE = 1
-    SUBMISSION = 2
-    JOB_CHANGE = 3
+_SUCCEEDED = Ending(Outcome.SUCCEEDED)
+_NO_SHAPE = Shape()
 
 
 @dataclass(slots=True)
@@ -53,186 +48,172 @@ class SimulatedJob:
     tally: Tally = field(default_factory=Tally)
     not_before: float = 0
     cancelled: bool = False
+    unmet: int = 0
+    """How many of the jobs that it comes after have yet to succeed."""
 
 
-class Simulation:
+class Simulation(Playback):
     def __init__(self, scenario: Scenario, on_plan: Callable[[Snapshot, Plan], None] | None = None) -> None:
-        self.scenario = scenario
-        self.now: float = 0
+        self.scenario, site = scenario, scenario.site
+        self._cluster = Cluster(site.pools, gang_scheduler=site.settings.gang_scheduler)
+        chooser = self._chooser_for(site.tree)
+        meter = Meter(chooser, site.settings.half_life, scenario.origin)
+        super().__init__(
+            Snapshot(0, chooser, MemoryBacklog(), queues=site.queues, settings=site.settings, meter=meter), on_plan
+        )
         self.jobs: dict[str, SimulatedJob] = {}
-        self._on_plan = on_plan
-        self._settings = scenario.site.settings
-        self._cluster = Cluster(scenario.site.pools, gang_scheduler=self._settings.gang_scheduler)
-        self._chooser = Chooser(QuotaTree(scenario.site.tree, self._settings.oversell), self._cluster)
         self._by_id: list[SimulatedJob] = []
         self._lanes: dict[object, Lane] = {}
-        self._backlog = MemoryBacklog()
-        self._active: dict[int, ActiveJob] = {}
-        self._holds: dict[int, Hold] = {}
-        self._turns: dict[str, int] = {}
-        self._events: list[tuple[float, _Phase, int, Callable[[], None]]] = []
-        self._sequence = itertools.count()
+        self._dependants: dict[str, list[SimulatedJob]] = defaultdict(list)
+        self._explainer: tuple[int, Explainer] | None = None
         for tree_change in scenario.tree_changes:
-            self._at(tree_change.at, partial(self._change_tree, tree_change), _Phase.TREE_CHANGE)
+            self.at(tree_change.at, partial(self._change_tree, tree_change.tree), Phase.TREE_CHANGE)
         for script in scenario.jobs:
-            self._at(script.at, partial(self._submit, script), _Phase.SUBMISSION)
+            self.at(script.at, partial(self._submit, script), Phase.SUBMISSION)
         for job_change in scenario.job_changes:
-            self._at(job_change.at, partial(self._change_job, job_change), _Phase.JOB_CHANGE)
+            self.at(job_change.at, partial(self._change_job, job_change), Phase.JOB_CHANGE)
 
     def run(self) -> None:
         until = self.scenario.until
-        while self._events and (until is None or self._events[0][0] <= until):
-            self.now = self._events[0][0]
-            self._apply_due_events()
-            while self._run_pass():
-                self._apply_due_events()
+        self.play(math.inf if until is None else until)
         if until is not None:
             self.now = until
 
-    def snapshot(self) -> Snapshot:
-        active, holds = list(self._active.values()), list(self._holds.values())
-        return Snapshot(
-            self.now,
-            self._chooser,
-            self._backlog,
-            active,
-            holds,
-            self.scenario.site.queues,
-            self._turns,
-            self._settings,
-        )
+    def reason(self, job: SimulatedJob) -> str:
+        """Why it waits, or else how it came to its state."""
+        if job.state is not State.QUEUED:
+            return job.reason
+        if job.unmet:
+            return sharing_reasons.waiting_for([name for name in job.script.spec.after if not self._succeeded(name)])
+        if job.not_before > self.now:
+            return reasons.backing_off(
+                job.reason, job.not_before - self.now, job.tally.recycles, self.settings.max_recycles
+            )
+        if not self._explainer or self._explainer[0] != self.passes:
+            self._explainer = self.passes, Explainer(self.snapshot())
+        return self._explainer[1].standing(job.waiting).reason
 
-    def _at(self, when: float, action: Callable[[], None] = lambda: None, phase: _Phase = _Phase.TIMER) -> None:
-        """Every event is followed by a pass, so one with no action only wakes the engine."""
-        heapq.heappush(self._events, (when, phase, next(self._sequence), action))
+    def _chooser_for(self, root: QuotaNode, former: QuotaTree | None = None) -> Chooser:
+        site = self.scenario.site
+        limits = {each.quota: each.member_limits for each in site.departments if each.member_limits}
+        return Chooser(QuotaTree(root, site.settings.oversell, former, limits), self._cluster)
 
-    def _apply_due_events(self) -> None:
-        while self._events and self._events[0][0] <= self.now:
-            heapq.heappop(self._events)[-1]()
+    def _change_tree(self, root: QuotaNode) -> None:
+        self.change_tree(self._chooser_for(root, self.chooser.tree))
 
-    def _run_pass(self) -> bool:
-        snapshot = self.snapshot()
-        decided = plan(snapshot)
-        if self._on_plan:
-            self._on_plan(snapshot, decided)
-        self._turns.update(decided.turns)
-        for job_id, ending in decided.timeouts.items():
-            self._stop(self._by_id[job_id], ending)
-        for job_id in decided.dropped_holds:
-            del self._holds[job_id]
-        for claim in decided.claims:
-            self._holds[claim.hold.job.id] = claim.hold
-            cause = reasons.preempted_for(snapshot.tree, claim.hold.job.lane.quota)
-            for job_id in claim.victims:
-                self._stop(self._by_id[job_id], Ending(Outcome.PREEMPTED, cause))
-        for admission in decided.admissions:
-            self._start(admission)
-        return bool(decided)
-
-    def _change_tree(self, change: TreeChange) -> None:
-        self._chooser = Chooser(QuotaTree(change.tree, self._settings.oversell, self._chooser.tree), self._cluster)
-
-    def _lane(self, script: ScriptedJob, shape: Shape) -> Lane:
-        demand, preemptible = script.spec.demand, script.spec.preemptible
-        key = (script.quota, script.user, frozenset(demand.items()), preemptible, shape.groups and shape.key)
-        return self._lanes.setdefault(key, Lane(len(self._lanes), script.quota, demand, preemptible, shape))
+    def _lane(self, like: Lane) -> Lane:
+        placing = like.shape.groups and like.shape.key
+        flags = (like.preemptible, like.time_limit, like.was_preempted)
+        key = (like.quota, like.user, frozenset(like.demand.items()), placing, flags)
+        return self._lanes.get(key) or self._lanes.setdefault(key, replace(like, id=len(self._lanes)))
 
     def _shape(self, script: ScriptedJob) -> Shape:
         if not self._cluster.pools:
-            return Shape()
-        leaf = self._chooser.tree.nodes.get(script.quota)
+            return _NO_SHAPE
+        leaf = self.chooser.tree.nodes.get(script.quota)
         return Shape.of(script.spec, self.scenario.site.pool_orders, next(iter(leaf.namespaces if leaf else ()), None))
 
     def _submit(self, script: ScriptedJob) -> None:
-        lane = self._lane(script, self._shape(script))
-        job = self.jobs[script.name] = SimulatedJob(
-            script, WaitingJob(len(self._by_id), lane, script.spec.priority or 0)
+        spec = script.spec
+        lane = self._lane(
+            Lane(0, script.quota, spec.demand, spec.preemptible, self._shape(script), script.user, spec.time_limit)
         )
+        job = SimulatedJob(script, WaitingJob(len(self._by_id), lane, spec.priority or 0, self.now))
+        self.jobs[script.name] = job
         self._by_id.append(job)
-        if refusal := self._chooser.impossibility(lane):
-            job.state, job.reason = None, refusal
-        else:
-            self._enqueue(job)
+        if refusal := self.chooser.impossibility(lane):
+            self._conclude(job, None, refusal)
+            return
+        for name in spec.after:
+            parent = self.jobs.get(name)
+            if parent and parent.state in (None, State.FAILED, State.CANCELLED):
+                self._conclude(job, State.CANCELLED, _abandoned(parent))
+                return
+            if not self._succeeded(name):
+                job.unmet += 1
+                self._dependants[name].append(job)
+        self._enqueue(job)
+
+    def _succeeded(self, name: str) -> bool:
+        return name in self.jobs and self.jobs[name].state is State.SUCCEEDED
+
+    def _conclude(self, job: SimulatedJob, state: State | None, reason: str) -> None:
+        job.state, job.reason = state, reason
+        ended = [job]
+        for parent in ended:
+            for dependant in self._dependants.pop(parent.script.name, ()):
+                if parent.state is State.SUCCEEDED:
+                    dependant.unmet -= 1
+                    self._enqueue(dependant)
+                elif dependant.state is State.QUEUED:
+                    dependant.state, dependant.reason = State.CANCELLED, _abandoned(parent)
+                    ended.append(dependant)
 
     def _enqueue(self, job: SimulatedJob) -> None:
-        if job.state is State.QUEUED and job.not_before <= self.now:
-            self._backlog.discard(job.waiting)
-            self._backlog.add(job.waiting)
-
-    def _dequeue(self, job: SimulatedJob) -> None:
-        self._backlog.discard(job.waiting)
-        self._holds.pop(job.waiting.id, None)
+        if job.state is State.QUEUED and job.not_before <= self.now and not job.unmet:
+            self.enqueue(job.waiting)
 
     def _change_job(self, change: JobChange) -> None:
         job = self.jobs[change.job]
         if job.state is None or job.state in FINISHED:
             return
         if change.priority is not None:
-            self._set_priority(job, change.priority)
+            before, job.waiting = job.waiting, replace(job.waiting, priority=change.priority)
+            self.reprioritise(before, job.waiting)
+            self._enqueue(job)
         if change.cancel:
             job.cancelled = True
             if job.state is State.QUEUED:
-                self._dequeue(job)
-                job.state, job.reason = State.CANCELLED, _CANCELLED.cause
+                self.dequeue(job.waiting)
+                self._conclude(job, State.CANCELLED, _CANCELLED.cause)
             elif job.state is not State.STOPPING:
-                self._stop(job, _CANCELLED)
+                self._told_to_stop(job.waiting.id, _CANCELLED)
 
-    def _set_priority(self, job: SimulatedJob, priority: int) -> None:
-        job_id = job.waiting.id
-        self._backlog.discard(job.waiting)
-        job.waiting = replace(job.waiting, priority=priority)
-        self._enqueue(job)
-        if job_id in self._holds:
-            self._holds[job_id] = replace(self._holds[job_id], job=job.waiting)
-        if job_id in self._active:
-            self._active[job_id] = replace(self._active[job_id], priority=priority)
+    def _name(self, job_id: int) -> str:
+        return self._by_id[job_id].script.name
 
-    def _start(self, admission: Admission) -> None:
+    def _admitted(self, admission: Admission) -> None:
         job = self._by_id[admission.job.id]
-        self._dequeue(job)
         attempt = SimulatedAttempt(self.now, len(job.attempts) < job.script.stuck, admission.placement)
         job.attempts.append(attempt)
         job.state, job.reason = State.STARTING if attempt.stuck else State.RUNNING, ""
-        active = self._active[job.waiting.id] = replace(
-            admission.started(self.now),
-            attempt=len(job.attempts),
-            launched_at=self.now,
-            running_at=None if attempt.stuck else self.now,
-            time_limit=job.script.spec.time_limit,
-        )
         if not attempt.stuck:
-            self._at(self.now + job.script.runs, partial(self._finish, job, attempt))
-        if (deadline := lifecycle.deadline(active, self._settings)) is not None:
-            self._at(deadline)
-        if self._settings.min_runtime:
-            self._at(self.now + self._settings.min_runtime)
+            self.at(self.now + job.script.runs, partial(self._finish, job, attempt))
+        self.start(admission.started(self.now, len(job.attempts), is_running=not attempt.stuck))
 
     def _finish(self, job: SimulatedJob, attempt: SimulatedAttempt) -> None:
         if attempt.ending is None:
             fails = job.tally.retries < job.script.fails
-            self._stop(job, Ending(Outcome.FAILED, "Failed, as scripted") if fails else Ending(Outcome.SUCCEEDED))
+            self._told_to_stop(job.waiting.id, Ending(Outcome.FAILED, "Failed, as scripted") if fails else _SUCCEEDED)
 
-    def _stop(self, job: SimulatedJob, ending: Ending) -> None:
+    def _told_to_stop(self, job_id: int, ending: Ending) -> None:
+        job = self._by_id[job_id]
         attempt = job.attempts[-1]
         attempt.ending = ending
         job.state, job.reason = State.STOPPING, ending.cause
-        self._active[job.waiting.id] = replace(self._active[job.waiting.id], stopping=True)
+        if job.script.stops_in:
+            self.set_stopping(job_id)
         ran_for = 0 if attempt.stuck else self.now - attempt.start
-        self._at(self.now + job.script.stops_in, partial(self._release, job, ending, ran_for))
+        self.at(self.now + job.script.stops_in, partial(self._release, job, ending, ran_for))
 
     def _release(self, job: SimulatedJob, ending: Ending, ran_for: float) -> None:
         job.attempts[-1].end = self.now
-        del self._active[job.waiting.id]
+        self.release(job.waiting.id)
         sequel = lifecycle.sequel(
-            ending, job.tally, ran_for=ran_for, retries=job.script.spec.retries, settings=self._settings
+            ending, job.tally, ran_for=ran_for, retries=job.script.spec.retries, settings=self.settings
         )
-        job.state, job.reason, job.tally = sequel.state, sequel.reason, sequel.tally
-        if job.state is State.QUEUED and job.cancelled:
-            job.state, job.reason = State.CANCELLED, _CANCELLED.cause
-        elif job.state is State.QUEUED:
+        job.tally = sequel.tally
+        if sequel.state is not State.QUEUED:
+            self._conclude(job, sequel.state, sequel.reason)
+        elif job.cancelled:
+            self._conclude(job, State.CANCELLED, _CANCELLED.cause)
+        else:
             pools = (self._cluster.pools[placed.pool] for placed in job.attempts[-1].placement)
-            if lifecycle.is_failed_by_spot(ending, pools):
-                lane = self._lane(job.script, replace(job.waiting.lane.shape, avoids_spot=True))
-                job.waiting = replace(job.waiting, lane=lane)
-            job.not_before = self.now + sequel.backoff
-            self._at(job.not_before, partial(self._enqueue, job))
+            job.waiting = replace(job.waiting, lane=self._lane(lifecycle.next_lane(job.waiting.lane, ending, pools)))
+            job.state, job.reason, job.not_before = sequel.state, sequel.reason, self.now + sequel.backoff
+            self.at(job.not_before, partial(self._enqueue, job))
+
+
+def _abandoned(parent: SimulatedJob) -> str:
+    fate = {None: "was refused", State.FAILED: "failed"}.get(parent.state, "was cancelled")
+    return f"Cancelled: it comes after {parent.script.name}, which {fate}"

@@ -23,6 +23,8 @@ def read_budget(field: Field) -> Budget | None:
         amounts[COST] = read_money(field[COST])
     if not amounts:
         field.fail("needs resource-hours or a cost, such as {gpu: 500, per: month}")
+    if not all(amounts.values()):
+        field.fail("would be spent before it began; to start nothing, pause the queue")
     per = field[_PER]
     if per.text().lower() not in list(Period):
         per.fail(f"{f'{quoted(per.text())} is not a period' if per else 'is required'}; use one of {', '.join(Period)}")

@@ -156,7 +156,7 @@ class Settings:
     gang_scheduler: GangScheduler = GangScheduler.NONE
     gang_queue: str = ""
     """The gang scheduler's own queue for all jobs; by default the one that it comes with."""
-    reserve_after: float = 3600
+    reserve_after: float = 2 * 86400
     half_life: float = 7 * 86400
     grace_period: float = 30
     """From a victim's notice until it is stopped."""

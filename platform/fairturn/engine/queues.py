@@ -1,0 +1,109 @@
+"""What each queue would start next. Queue policies are here."""
+
+import heapq
+from collections.abc import Container, Iterator
+
+from fairturn.engine.backlog import Lane, WaitingJob
+from fairturn.engine.borrowers import Borrowers
+from fairturn.engine.budgets import spent_budgets
+from fairturn.engine.ledger import Ledger
+from fairturn.engine.offers import Judge, Offer
+from fairturn.engine.order import Place, TurnOrder
+from fairturn.engine.reservations import Reservations
+from fairturn.engine.snapshot import Snapshot
+
+
+class QueueCursor:
+    """Walks one queue in order during a pass, by merging its lanes.
+
+    Room only shrinks during a pass, so a lane whose first job cannot start is left for the next one.
+    """
+
+    def __init__(self, judge: Judge, order: TurnOrder, heads: list[WaitingJob]) -> None:
+        self._judge, self._order = judge, order
+        self._blocks_from = judge.snapshot.rules(heads[0].lane.quota).blocks_from
+        self._rest: dict[Lane, Iterator[WaitingJob]] = {}
+        self._fronts = sorted([(order.of_job(job), job) for job in heads])
+        self.first_id = self.front.id
+        self._blocked_users: set[str] = set()
+
+    @property
+    def front(self) -> WaitingJob:
+        return self._fronts[0][1]
+
+    def may_offer_an_owner(self) -> bool:
+        return any(self._judge.ledger.possible_shelters(job.lane) for _, job in self._fronts)
+
+    def offer(self, served: Container[int]) -> Offer | None:
+        judge = self._judge
+        while self._fronts:
+            job = self._fronts[0][1]
+            if job.id in served:
+                self._advance()
+                continue
+            if job.lane.user not in self._blocked_users:
+                if offer := judge.try_job(job):
+                    return offer
+                judge.reservations.passed_over(job)
+                if job.priority >= self._blocks_from:
+                    # A job at its user's limit blocks only that user.
+                    self._blocked_users.add(job.lane.user)
+                    if not judge.ledger.lacks_as_a_user(job.lane):
+                        self._fronts.clear()
+                        break
+            heapq.heappop(self._fronts)
+        return None
+
+    def _advance(self) -> None:
+        _, job = heapq.heappop(self._fronts)
+        if job.lane not in self._rest:
+            self._rest[job.lane] = self._judge.snapshot.backlog.behind(job)
+        if following := next(self._rest[job.lane], None):
+            heapq.heappush(self._fronts, (self._order.of_job(following), following))
+
+
+class Queues:
+    """The queues that may start a job, with the reservations that their jobs are owed."""
+
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, served: Container[int]) -> None:
+        self._snapshot, self._served = snapshot, served
+        self.order = TurnOrder(snapshot)
+        self.spent = spent_budgets(snapshot)
+        self.reservations = Reservations(snapshot, ledger, self._place_in_all)
+        self.judge = Judge(snapshot, ledger, Borrowers(snapshot, ledger), self.reservations)
+        heads: dict[str, list[WaitingJob]] = {}
+        self.heads = heads
+        for job in snapshot.backlog.heads():
+            if not snapshot.chooser.needs(job.lane).impossibility:
+                heads.setdefault(job.lane.quota, []).append(job)
+        self._has_overdue = any(
+            job.submitted_at <= self.reservations.owed_up_to for each in heads.values() for job in each
+        )
+        self.cursors = {
+            leaf: QueueCursor(self.judge, self.order, jobs)
+            for leaf, jobs in heads.items()
+            if not snapshot.rules(leaf).paused and leaf not in self.spent
+        }
+        self._offers: dict[str, Offer | None] = {}
+
+    def offer(self, leaf: str) -> Offer | None:
+        if leaf not in self._offers:
+            self._offers[leaf] = self.cursors[leaf].offer(self._served)
+        return self._offers[leaf]
+
+    def forget_offers(self) -> None:
+        self._offers.clear()
+
+    def find_reservations(self) -> None:
+        """Asks the queues in turn order, so that each knows of the reservations ahead of it."""
+        if self._has_overdue:
+            for leaf in sorted(self.cursors, key=self._place_of_queue):
+                self.offer(leaf)
+
+    def _place_of_queue(self, leaf: str) -> Place:
+        """As the pass began, so that of two jobs only one is ever behind the other."""
+        first_id = self.cursors[leaf].first_id if leaf in self.cursors else float("inf")
+        return *self.order.of_queue(leaf), self._snapshot.last_turns.get(leaf, 0), first_id
+
+    def _place_in_all(self, job: WaitingJob) -> Place:
+        return *self._place_of_queue(job.lane.quota), *self.order.of_job(job)

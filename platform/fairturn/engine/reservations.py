@@ -1,0 +1,193 @@
+"""Room kept for jobs that have waited long, and what the jobs behind them may still take."""
+
+import bisect
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fairturn.engine.backlog import Lane, WaitingJob
+from fairturn.engine.ledger import Ledger
+from fairturn.engine.order import Place
+from fairturn.engine.placement import Pods, Room, Slot, on_node, place
+from fairturn.engine.snapshot import ActiveJob, Snapshot
+from fairturn.engine.tree import user_of
+
+
+@dataclass(slots=True)
+class Reservation:
+    job: WaitingJob
+    kept: Mapping[Slot, int]
+    """What it will want. With no planned start, that is on every node that could take a pod which does not fit."""
+    planned_start: float | None = None
+    released: Counter[Slot] = field(default_factory=Counter)
+    """What the jobs that end by then hold."""
+
+
+class Reservations:
+    """Those of one pass. Each is worked out only when another job could start but for it."""
+
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, place_of: Callable[[WaitingJob], Place]) -> None:
+        self._now, self._ledger, self._place_of = snapshot.now, ledger, place_of
+        self.owed_up_to = snapshot.now - snapshot.settings.reserve_after
+        self._owed: list[tuple[Place, WaitingJob]] = []
+        self._worked_out: dict[int, Reservation | None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._owed)
+
+    def passed_over(self, job: WaitingJob) -> None:
+        if job.submitted_at <= self.owed_up_to:
+            bisect.insort(self._owed, (self._place_of(job), job), key=lambda each: each[0])
+
+    def started(self, job: ActiveJob) -> None:
+        ends_by = job.ends_by(self._now)
+        self.__dict__.pop("_endings", None)
+        for each in filter(None, self._worked_out.values()) if ends_by is not None else ():
+            if each.planned_start is not None and ends_by is not None and ends_by <= each.planned_start:
+                each.released.update(self._ledger.footprints[job.id])
+
+    def forget_plans(self) -> None:
+        """After jobs were told to stop, or taken back."""
+        self._worked_out.clear()
+        self.__dict__.pop("_endings", None)
+
+    def planned_starts(self) -> dict[int, float | None]:
+        return {job_id: each.planned_start for job_id, each in self._worked_out.items() if each}
+
+    def of(self, job: WaitingJob) -> Reservation | None:
+        if job.id not in self._worked_out:
+            self._worked_out[job.id] = self._work_out(job)
+        return self._worked_out[job.id]
+
+    def is_owed(self, job: WaitingJob) -> bool:
+        return any(job.id == owed.id for _, owed in self._owed)
+
+    def count_ahead(self, job: WaitingJob) -> int:
+        return bisect.bisect_left(self._owed, self._place_of(job), key=lambda each: each[0]) if self._owed else 0
+
+    def binding(self, job: WaitingJob, shelter: str | None) -> Iterator[Reservation]:
+        """Those ahead of the job, that it could still be running at the start of, and that no guarantee lifts."""
+        ends_by = math.inf if job.lane.time_limit is None else self._now + job.lane.time_limit
+        for _, other in self._owed[: self.count_ahead(job)]:
+            if shelter and shelter not in self._ledger.tree.upwards(other.lane.quota):
+                continue
+            if (each := self.of(other)) and (each.planned_start is None or ends_by > each.planned_start):
+                yield each
+
+    def spare(self, reservation: Reservation, slot: Slot) -> float:
+        """What a job behind it may take there."""
+        if slot not in reservation.kept:
+            return math.inf
+        return self._room(reservation.job.lane, slot) + reservation.released[slot] - reservation.kept[slot]
+
+    def in_the_way(
+        self, job: WaitingJob, shelter: str | None, wanted: Mapping[Slot, int], replaced: tuple[ActiveJob, ...] = ()
+    ) -> tuple[Reservation, Slot] | None:
+        """The first reservation that would be short of something if the job took this, in place of those jobs."""
+        for each in self.binding(job, shelter):
+            lasting = [other for other in replaced if not self._ends_by(other, each.planned_start)]
+            for slot, amount in wanted.items():
+                if slot in each.kept:
+                    more = amount - sum(self._ledger.occupied(other, slot) for other in lasting)
+                    if more > max(0, self.spare(each, slot)):
+                        return each, slot
+        return None
+
+    def room(self, job: WaitingJob, shelter: str | None) -> Room:
+        """What is free now and reserved for no job ahead."""
+        if not (binding := list(self.binding(job, shelter))):
+            return self._ledger.free_now
+        return lambda slot: min(self._ledger.free_now(slot), *(self.spare(each, slot) for each in binding))
+
+    def _ends_by(self, job: ActiveJob, moment: float | None) -> bool:
+        ends_by = job.ends_by(self._now)
+        return moment is not None and ends_by is not None and ends_by <= moment
+
+    def _work_out(self, job: WaitingJob) -> Reservation | None:
+        lane, ledger = job.lane, self._ledger
+        if ledger.lacks_as_a_user(lane):
+            # Only its own user's jobs can let it in, so nobody else waits for it.
+            own = {slot: amount for slot, amount in ledger.wanted(lane).items() if user_of(slot[0]) is not None}
+            return self._earliest(job, lambda room: own if _suffices(room, own) else None) or Reservation(job, own)
+        if self._fit(lane, self._room_beside_owners(lane)) is None:
+            return None
+        return self._earliest(job, lambda room: self._fit(lane, room)) or Reservation(job, self._anywhere(lane))
+
+    def _earliest(self, job: WaitingJob, fit: Callable[[Room], Mapping[Slot, int] | None]) -> Reservation | None:
+        """If running jobs ran to their time limits. More room only helps, so it can be found by halving."""
+        endings = self._endings
+
+        def at(moment: float) -> Reservation | None:
+            released: Counter[Slot] = Counter()
+            for _, job_id in endings[: bisect.bisect_right(endings, (moment, math.inf))]:
+                released.update(self._ledger.footprints[job_id])
+            kept = fit(lambda slot: self._room(job.lane, slot) + released[slot])
+            return None if kept is None else Reservation(job, kept, moment, released)
+
+        moments = sorted({self._now, *(moment for moment, _ in endings)})
+        if (last := at(moments[-1])) is None:
+            return None
+        first = bisect.bisect_left(moments, True, hi=len(moments) - 1, key=lambda moment: at(moment) is not None)
+        return at(moments[first]) or last
+
+    @cached_property
+    def _endings(self) -> list[tuple[float, int]]:
+        jobs = (self._ledger.active[job_id] for job_id in self._ledger.timed)
+        endings = ((job.ends_by(self._now), job.id) for job in jobs if not job.stopping)
+        return sorted((max(moment, self._now), job_id) for moment, job_id in endings if moment is not None)
+
+    def _fit(self, lane: Lane, room: Room) -> Mapping[Slot, int] | None:
+        if not _suffices(room, self._ledger.wanted(lane)):
+            return None
+        placement = self._ledger.fit(lane, room, None if lane.preemptible else lane.quota, room).placement
+        return None if placement is None else self._ledger.wanted(lane, placement)
+
+    def _room(self, lane: Lane, slot: Slot) -> float:
+        room = self._ledger.free_when_settled(slot)
+        if lane.preemptible or slot[0] != lane.quota or slot[1] not in self._ledger.tree.governed:
+            return room
+        return min(room, self._ledger.guarantee_left_when_settled(slot))
+
+    def _room_beside_owners(self, lane: Lane) -> Room:
+        """What there would be if only other queues' jobs inside their guarantees were left."""
+        ledger, others = self._ledger, Counter[Slot]()
+        if ledger.chooser.cluster.pools or ledger.tree.has_shared_guarantees or ledger.tree.limits_users:
+            for job in ledger.active.values():
+                shelter = ledger.tree.shelter(job.quota, job.guarantee, job.shared_by)
+                if shelter and shelter not in ledger.tree.upwards(lane.quota):
+                    others.update(ledger.footprints[job.id])
+        else:  # the same, without a walk through all that runs
+            others.update(
+                {slot: ledger.owned[slot] - ledger.owned[lane.quota, slot[1]] for slot in ledger.wanted(lane)}
+            )
+        return lambda slot: ledger.limit(slot) - others[slot]
+
+    def _anywhere(self, lane: Lane) -> Mapping[Slot, int]:
+        """Groups that fit keep their places. There is no telling where the others will first find room."""
+        kept, choices = Counter(self._ledger.wanted(lane)), self._ledger.chooser.choices(lane)
+        homeless = []
+        for pods in choices.groups if lane.preemptible else choices.guaranteed:
+            if placement := place([pods], lambda slot: self._room(lane, slot) - kept[slot]).placement:
+                kept.update(placement[0].on_nodes())
+                kept.update(next(option.quota for option in pods.options if option.pool == placement[0].pool))
+            else:
+                homeless.append(pods)
+        for pods in homeless:
+            kept.update(self._on_every_node(pods))
+        return kept
+
+    def _on_every_node(self, pods: Pods) -> Counter[Slot]:
+        kept: Counter[Slot] = Counter()
+        for option in pods.options:
+            kept.update(option.quota)
+            for node in option.nodes or ():
+                slots = {on_node(node.name, name): amount for name, amount in pods.needs.items()}
+                if count := int(min(pods.replicas, *(self._ledger.limit(slot) // slots[slot] for slot in slots))):
+                    kept.update({slot: amount * count for slot, amount in slots.items()})
+        return kept
+
+
+def _suffices(room: Room, wanted: Mapping[Slot, int]) -> bool:
+    return all(amount <= room(slot) for slot, amount in wanted.items())
