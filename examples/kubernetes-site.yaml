@@ -33,3 +33,4 @@ departments:
       - {user: text-engineer, role: algorithm-engineer}
       - {user: text-intern, role: intern}
     allow: {service_accounts: [trainer], capabilities: [IPC_LOCK], secrets: [text-*]}
+    # checkpoints: text-checkpoints   # a volume claim, which must exist in both its namespaces

@@ -6,6 +6,9 @@ from django.utils import timezone
 class Department(models.Model):
     name = models.CharField(max_length=100, unique=True)
     allow = models.JSONField(default=dict, blank=True, help_text="What its pods may have beyond the ordinary.")
+    checkpoints = models.CharField(
+        max_length=253, blank=True, help_text="The volume claim, in each of its namespaces, for its jobs' checkpoints."
+    )
     # Kept when removed, because its jobs still name it.
     archived = models.BooleanField(default=False)
 

@@ -15,6 +15,7 @@ from apps.jobs.wake import wake_scheduler
 from apps.pools.models import Pool
 from apps.quotas.models import SiteSettings
 from fairturn.backends.base import Target
+from fairturn.domain.durations import format_duration
 from fairturn.domain.resources import Resources
 from fairturn.domain.shape import Shape
 from fairturn.domain.site.model import Settings
@@ -28,6 +29,11 @@ LONGEST_SETBACK = 30
 
 def open_attempts() -> QuerySet[Attempt]:
     return Attempt.objects.filter(ended_at=None)
+
+
+def may_run() -> Q:
+    """`Attempt.may_run`, for a query."""
+    return Q(outcome="") | Q(grace_ends_at__gt=timezone.now())
 
 
 def with_targets(attempts: QuerySet[Attempt]) -> QuerySet[Attempt]:
@@ -118,17 +124,28 @@ def mark_running(attempt: Attempt) -> None:
 
 @transaction.atomic
 def stop(attempt: Attempt, ending: Ending) -> None:
-    """Record that the attempt must end. Its room stays charged until `close`."""
+    """Record that the attempt must end. Its room stays charged until `close`, through any grace period."""
     job = transitions.lock(attempt.job_id)
     if _begin_stopping(job, attempt, ending):
         # The outcome now bars any claim, so an attempt that has none has nothing on the backend and never will.
         attempt.refresh_from_db()
         if attempt.claimed_until is None:
             close(attempt)
-    elif ending.outcome is Outcome.SUCCEEDED:
-        # It finished before the stop reached it, so the work is done.
-        overtaken = open_attempts().filter(pk=attempt.pk).exclude(outcome=Outcome.CANCELLED)
-        overtaken.update(outcome=ending.outcome, cause="", final=False)
+        elif ending.outcome is Outcome.PREEMPTED:
+            _give_notice(job, attempt)
+    elif ending.outcome is not Outcome.PREEMPTED:
+        was_in_grace = end_grace(attempt)
+        if ending.outcome is Outcome.SUCCEEDED and not _overtake(attempt) and was_in_grace:
+            transitions.note(job, "It exited after reading its notice, and did not report that it had finished")
+
+
+def end_grace(attempt: Attempt) -> bool:
+    """Its stop is due now. False if it had no grace left."""
+    now = timezone.now()
+    if not Attempt.objects.filter(pk=attempt.pk, grace_ends_at__gt=now).update(grace_ends_at=now, stopping_at=now):
+        return False
+    attempt.grace_ends_at = attempt.stopping_at = now
+    return True
 
 
 @transaction.atomic
@@ -139,6 +156,7 @@ def close(attempt: Attempt) -> None:
     ending, now = attempt.ending, timezone.now()
     if attempt.ended_at or ending is None:
         return
+    end_grace(attempt)
     Attempt.objects.filter(pk=attempt.pk).update(ended_at=now)
     attempt.allocations.filter(until=None).update(until=now)
 
@@ -179,3 +197,18 @@ def _begin_stopping(job: Job, attempt: Attempt, ending: Ending) -> bool:
         return False
     transitions.move(job, State.STOPPING, ending.cause)
     return True
+
+
+def _give_notice(job: Job, attempt: Attempt) -> None:
+    """Nobody is made to wait for a job that has never asked for its notice, and so would do nothing about it."""
+    grace = SiteSettings.load().grace_period if attempt.running_at and attempt.listens else 0
+    if grace:
+        deadline = timezone.now() + timedelta(seconds=grace)
+        update(attempt, grace_ends_at=deadline, stopping_at=deadline)
+        transitions.note(job, f"Given notice: it has {format_duration(grace)} to save its work")
+
+
+def _overtake(attempt: Attempt) -> bool:
+    """It exited with 0 before the stop reached it, so the work is done, unless it may have left for its notice."""
+    overtaken = open_attempts().filter(Q(read_notice=False) | Q(said_finished=True), pk=attempt.pk)
+    return bool(overtaken.exclude(outcome=Outcome.CANCELLED).update(outcome=Outcome.SUCCEEDED, cause="", final=False))

@@ -4,18 +4,17 @@ import hashlib
 import tempfile
 from collections.abc import Iterable
 
-from django.conf import settings
 from django.contrib.auth.models import User
-from django.core import signing
 from django.core.files import File
 
+from apps.jobs import addresses
 from apps.jobs.models import Attempt, Upload
 from apps.quotas.selectors import StoredTree
 from fairturn.backends.base import Code
 from fairturn.domain import archives
 from fairturn.domain.errors import Forbidden, InvalidInput, NotFound, quoted
 
-_SALT = "fairturn.code"
+_ROUTE = "code"
 
 
 def store(*, actor: User, chunks: Iterable[bytes]) -> Upload:
@@ -41,15 +40,12 @@ def find(*, actor: User, digest: str) -> Upload:
 
 
 def code_for(attempt: Attempt, upload: Upload) -> Code:
-    signed = signing.Signer(salt=_SALT, sep="/").sign(attempt.name)
-    address = f"{settings.FAIRTURN_INTERNAL_URL}/code/{signed}"
+    address = addresses.signed_address(_ROUTE, attempt)
     return Code(upload.digest, upload.read, f"{address}/code.zip", f"{address}/wrapped.zip")
 
 
 def find_signed(signed: str) -> Upload:
-    """An address holds for as long as its attempt is open."""
-    try:
-        name = signing.Signer(salt=_SALT, sep="/").unsign(signed)
-        return Upload.objects.get(jobs__attempts__name=name, jobs__attempts__ended_at=None)
-    except (signing.BadSignature, Upload.DoesNotExist):
-        raise NotFound("this address is wrong, or its attempt is over") from None
+    upload = Upload.objects.filter(jobs=addresses.find_attempt(_ROUTE, signed).job_id).first()
+    if upload is None:
+        raise NotFound(addresses.WRONG)
+    return upload

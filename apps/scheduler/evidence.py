@@ -41,7 +41,7 @@ def copy_logs(backend: Backend) -> None:
     """Of running attempts, longest neglected first, for as long as launches can afford to wait."""
     deadline = time.monotonic() + SECONDS_PER_ROUND
     due = attempts.open_attempts().filter(
-        Q(log_due_at=None) | Q(log_due_at__lte=timezone.now()), outcome="", created=True
+        Q(log_due_at=None) | Q(log_due_at__lte=timezone.now()), attempts.may_run(), created=True
     )
     for attempt in attempts.with_targets(due).order_by(F("log_due_at").asc(nulls_first=True))[:200]:
         pause = timedelta()

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.jobs import attempts, uploads, vetting
+from apps.jobs import addresses, attempts, notices, uploads, vetting
+from apps.jobs.checkpoints import checkpoints_for
 from apps.jobs.models import Attempt, Job
 from apps.pools.models import Node, Pool
 from apps.pools.selectors import current_pools
@@ -12,7 +13,7 @@ from apps.quotas.selectors import StoredTree
 from fairturn.backends.base import CREATE_TIMEOUT, Backend, BackendUnavailable, Destination, Launch, LaunchRejected
 from fairturn.domain.errors import Refusal
 from fairturn.domain.nodefilters import HOSTNAME
-from fairturn.domain.site.model import PoolRules
+from fairturn.domain.site.model import PoolRules, Settings
 from fairturn.domain.states import Outcome
 from fairturn.engine.cluster import pool_terms
 from fairturn.engine.lifecycle import Ending
@@ -54,8 +55,18 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
             raise LaunchRejected(f"The site's configuration no longer allows it: {refusal}") from None
         destinations = _destinations(attempt, pools)
     code = uploads.code_for(attempt, job.upload) if job.upload else None
-    env_vars = {"FAIRTURN_JOB_ID": str(job.pk), "FAIRTURN_ATTEMPT": str(attempt.number)}
-    return Launch(attempts.target(attempt), spec, code, env_vars, send_by, destinations, stored.settings)
+    env_vars, checkpoints = _env_vars(attempt, stored.settings), checkpoints_for(job, stored)
+    return Launch(attempts.target(attempt), spec, code, env_vars, send_by, destinations, stored.settings, checkpoints)
+
+
+def _env_vars(attempt: Attempt, settings: Settings) -> dict[str, str]:
+    env_vars = {
+        "FAIRTURN_JOB_ID": str(attempt.job_id),
+        "FAIRTURN_ATTEMPT": str(attempt.number),
+        "FAIRTURN_GRACE_PERIOD": str(int(settings.grace_period)),  # whole, for a shell's arithmetic
+    }
+    address = addresses.signed_address(notices.ROUTE, attempt)
+    return env_vars | ({"FAIRTURN_ATTEMPT_URL": address} if address else {})
 
 
 def _destinations(attempt: Attempt, pools: tuple[PoolRules, ...]) -> dict[str, Destination]:

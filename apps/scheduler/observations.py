@@ -25,10 +25,11 @@ _OUTCOMES = {
 def record(attempt: Attempt, target: Target, seen: Observation) -> None:
     """Leaves the given row as the database has it."""
     attempts.update(attempt, progress=seen.progress)
-    if not attempt.outcome:
+    may_run = attempt.may_run
+    if may_run:
         if attempt.whereabouts != seen.whereabouts:
             attempt.seen = seen.whereabouts.to_stored()
-            Attempt.objects.filter(pk=attempt.pk, outcome="").update(seen=attempt.seen)
+            Attempt.objects.filter(attempts.may_run(), pk=attempt.pk).update(seen=attempt.seen)
         if not seen.has_ended:
             _record_trouble(attempt, seen.cause)
         if attempt.launched_at is None and not target.never_queued:
@@ -36,7 +37,7 @@ def record(attempt: Attempt, target: Target, seen: Observation) -> None:
         # A short job can run and end between two looks.
         if attempt.running_at is None and seen.phase in (Phase.RUNNING, Phase.SUCCEEDED):
             attempts.mark_running(attempt)
-    if seen.has_ended and (not attempt.outcome or seen.phase is Phase.SUCCEEDED):
+    if seen.has_ended and (may_run or seen.phase is Phase.SUCCEEDED):
         outcome = Outcome.CANCELLED if target.never_queued and seen.phase is Phase.ABSENT else _OUTCOMES[seen.phase]
         is_a_clue = outcome is Outcome.FAILED and attempt.running_at and attempt.trouble not in seen.cause
         cause = f"{seen.cause}. {attempt.trouble}" if is_a_clue else seen.cause

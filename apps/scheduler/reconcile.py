@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.jobs import attempts
+from apps.jobs import attempts, checkpoints
 from apps.jobs.models import Attempt
 from apps.scheduler import evidence, observations, sync
 from apps.scheduler.launching import launch
@@ -38,7 +38,8 @@ def reconcile_all(backend: Backend) -> None:
         sync.mark_stale()
         return
     due = attempts.open_attempts().filter(Q(retry_at=None) | Q(retry_at__lte=timezone.now()))
-    for attempt in attempts.with_targets(due if polls else due.exclude(created=True, outcome="")):
+    needs_nothing = attempts.may_run() & Q(created=True, job__cancel_requested=False)
+    for attempt in attempts.with_targets(due if polls else due.exclude(needs_nothing)):
         try:
             reconcile(backend, attempt)
             attempts.update(attempt, setback="", setbacks=0, retry_at=None)
@@ -61,6 +62,8 @@ def reconcile(backend: Backend, attempt: Attempt) -> None:
         attempt.refresh_from_db()
         if attempt.ended_at or not attempt.outcome:
             return
+    if attempt.is_in_grace and attempt.job.cancel_requested:
+        attempts.end_grace(attempt)
     target = attempts.target(attempt)
     may_yet_arrive = attempt.claimed_until is not None and attempt.claimed_until > timezone.now()
     seen = backend.observe(target)
@@ -70,7 +73,7 @@ def reconcile(backend: Backend, attempt: Attempt) -> None:
         return
     attempts.update(attempt, created=True)
     observations.record(attempt, target, seen)
-    if not attempt.outcome:
+    if attempt.may_run:
         evidence.copy_log(backend, attempt, target)
     elif backend.is_kubernetes:
         _take_down(backend, attempt, replace(target, last_seen=_fullest(target, seen)), seen)
@@ -99,6 +102,7 @@ def _stop_locally(backend: Backend, attempt: Attempt, target: Target, seen: Obse
     (backend.clear if seen.is_over else backend.stop)(target)
     if evidence.copy_log(backend, attempt, target) and seen.is_over:
         attempts.close(attempt)
+        checkpoints.remove_if_unused(attempt.job_id)
         backend.remove(target)
 
 

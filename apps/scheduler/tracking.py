@@ -71,7 +71,7 @@ class Tracker:
         seen = diagnose(sight, time.time())
         if seen.phase is Phase.ABSENT and not attempt.created:
             return
-        if not attempt.outcome and seen.phase in (Phase.ABSENT, Phase.LOST, Phase.WITHDRAWN):
+        if attempt.may_run and seen.phase in (Phase.ABSENT, Phase.LOST, Phase.WITHDRAWN):
             # Each kind has its own watch, and one that lags makes things look lost. Ask before saying so.
             sight = self._view.with_context(look(self._api, target))
             seen = diagnose(sight, time.time())
@@ -83,7 +83,7 @@ class Tracker:
         }
         for group in rows.keys() & seen.bound.keys():
             self._room_moved |= observations.record_binding(rows[group], seen.bound[group], self._pool_of)
-        if attempt.outcome:
+        if not attempt.may_run:
             self._needs_worker |= seen.is_over or seen.phase is Phase.SUCCEEDED
         else:
             observations.record(attempt, target, seen)

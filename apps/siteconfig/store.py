@@ -83,7 +83,8 @@ def _store_pools(site: Site, quotas: dict[str, Quota]) -> None:
 
 
 def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
-    department = _put(Department, {"name": rules.name}, {"archived": False, "allow": rules.allow})
+    stated = {"archived": False, "allow": rules.allow, "checkpoints": rules.checkpoints}
+    department = _put(Department, {"name": rules.name}, stated)
     Quota.objects.filter(name=rules.quota).update(department=department)
     roles = {}
     for role in rules.roles:

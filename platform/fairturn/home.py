@@ -25,6 +25,10 @@ class Home:
     def database(self) -> Path:
         return self.path / "fairturn.sqlite3"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
     def read(self, name: str) -> str | None:
         try:
             return (self.path / name).read_text(encoding="utf-8")

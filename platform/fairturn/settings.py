@@ -29,7 +29,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 2**20
 
 # Loopback is excused from these: see fairturn.server.middleware.
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not environment.switch("FAIRTURN_ALLOW_HTTP")
-SECURE_REDIRECT_EXEMPT = [r"^code/", r"^healthz$", r"^readyz$"]
+SECURE_REDIRECT_EXEMPT = [r"^code/", r"^attempt/", r"^healthz$", r"^readyz$"]
 # The server has no TLS of its own, so only a proxy can say that a request came by HTTPS.
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 SECURE_HSTS_SECONDS = environment.seconds("FAIRTURN_HSTS_SECONDS", 30 * 86400) if SECURE_SSL_REDIRECT else 0

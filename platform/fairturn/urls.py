@@ -2,7 +2,8 @@ from django.contrib import admin
 from django.http import HttpResponse
 from django.urls import include, path
 
-from fairturn.api import code, health
+from apps.jobs.notices import REPORTS
+from fairturn.api import attempt, code, health
 
 admin.site.site_header = admin.site.site_title = "Fairturn admin"
 
@@ -12,6 +13,8 @@ urlpatterns = [
     path("favicon.ico", lambda request: HttpResponse(status=204)),  # the admin's pages name no icon
     path("code/<slug:attempt>/<slug:signature>/code.zip", code.download, {"wrapped": False}),
     path("code/<slug:attempt>/<slug:signature>/wrapped.zip", code.download, {"wrapped": True}),
+    path("attempt/<slug:attempt>/<slug:signature>/notice", attempt.notice),
+    *(path(f"attempt/<slug:attempt>/<slug:signature>/{what}", attempt.report, {"what": what}) for what in REPORTS),
     path("api/v1/", include("fairturn.api.urls")),
     path("admin/", admin.site.urls),
     path("", include("fairturn_web.urls")),

@@ -1,16 +1,23 @@
 """Launching, following and stopping, on a real Ray head."""
 
+import json
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import psutil
 import pytest
 from django.utils import timezone
 
-from apps.jobs import attempts, control, logs, uploads
+from apps.jobs import attempts, control, logs, notices, uploads
 from apps.jobs.models import Attempt, Job
 from apps.scheduler import reconcile, sync
+from fairturn import preemption
 from fairturn.backends.base import BackendUnavailable, Launch, Phase, Target
 from fairturn.backends.local.backend import LocalRay
+from fairturn.client import CLIENT_FILE
+from fairturn.home import Home
+from support.paths import EXAMPLES
 from support.product import survivors
 from support.ray_head import own_output, ray_head
 from support.site import attempt_of, reason, run_pass, state, zipped
@@ -107,13 +114,52 @@ def test_a_job_that_can_never_be_launched_fails_without_retries(site, ray):
     assert (state(job), reason(job)) == ("failed", "The ConfigMap file /code/a/b cannot be made: File exists")
 
 
-def test_a_cancelled_job_stays_charged_until_it_has_stopped(site, ray):
-    job = admitted(site, "sleep 600")
+def test_the_example_is_preempted_and_resumes_where_it_was(site, ray, ray_home, live_server, settings):
+    settings.FAIRTURN_HOME = ray_home
+    Home(ray_home).write(CLIENT_FILE, json.dumps({"url": live_server.url}))
+    site.apply("settings: {grace_period: 1h}")
+    files = {path.name: path.read_text() for path in (EXAMPLES / "resumable" / "train.py", Path(preemption.__file__))}
+    upload = uploads.store(actor=site.intern, chunks=[zipped(files)])
+    # Only a notice ends the first attempt. The shell hides its exit code, which must not make it a success.
+    command = "python train.py --pause 0.01 --steps $((FAIRTURN_ATTEMPT == 1 ? 1000000 : 1)); true"
+    job = site.submit(site.intern, entrypoint=command, upload=upload)
+    run_pass()
     drive(ray, job, "running")
+    eventually(lambda: attempt_of(job).listens)
+    owner = site.submit(site.engineer)
+    run_pass()
+    drive(ray, job, "queued")
+    [saved] = re.findall(r"saved step ([1-9]\d*) with \d+ s to spare", log(job))
+    assert attempt_of(job).checkpointed_at <= attempt_of(job).grace_ends_at <= attempt_of(job).ended_at
+
+    control.cancel(actor=site.engineer, job_id=owner.pk)
+    run_pass()
+    drive(ray, job, "succeeded")
+    assert f"starting after step {saved}\nslope 3.000 after {saved} steps\n" in own_output(log(job))
+    assert ([each.outcome for each in job.attempts.all()], job.retries_used) == (["preempted", "succeeded"], 0)
+    assert [path.name for path in Home(ray_home).checkpoints.glob(f"job-{job.pk}-*/*")] == ["state.json"]
+
+
+def test_a_victim_runs_on_until_a_cancel_and_is_charged_until_it_stops(site, ray, ray_home, tmp_path, settings):
+    settings.FAIRTURN_HOME = ray_home
+    site.apply("settings: {grace_period: 1h}")
+    command = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; echo left $FAIRTURN_GRACE_PERIOD; sleep 600"
+    job = site.submit(site.intern, entrypoint=command)
+    run_pass()
+    drive(ray, job, "running")
+    notices.read(attempt_of(job))
+    site.submit(site.engineer)
+    run_pass()
+    reconcile.reconcile_all(ray)
+    (tmp_path / "go").touch()
+    eventually(lambda: reconcile.reconcile_all(ray) or "left 3600\n" in log(job))
+    assert (state(job), ray.observe(target_of(job)).phase) == ("stopping", Phase.RUNNING)
+    [unused_folder] = Home(ray_home).checkpoints.glob(f"job-{job.pk}-*")
     control.cancel(actor=site.intern, job_id=job.pk)
     assert (state(job), attempt_of(job).allocations.get().until) == ("stopping", None)
     drive(ray, job, "cancelled")
     assert attempt_of(job).allocations.get().until == attempt_of(job).ended_at
+    assert not unused_folder.exists()
 
 
 def test_a_job_that_ray_is_still_setting_up_stops_at_once_and_never_runs(site, ray, tmp_path):

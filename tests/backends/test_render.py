@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from fairturn.backends.base import Destination, Launch, Target
+from fairturn.backends.base import Checkpoints, Destination, Launch, Target
 from fairturn.backends.kuberay.render import render
 from fairturn.backends.kuberay.review import review
 from fairturn.domain.errors import InvalidInput
@@ -16,10 +16,9 @@ SPEC = {"entrypoint": "python a.py", "workers": [{"name": "w"}]}
 NAME = "ray.io/scheduler-name"
 
 
-def rendered(job, destinations=None, **settings):
-    launch = Launch(
-        Target("a-1", "ns"), read_job([read_data(job)]), None, {}, math.inf, destinations or {}, Settings(**settings)
-    )
+def rendered(job, destinations=None, checkpoints=None, **settings):
+    target, spec = Target("a-1", "ns"), read_job([read_data(job)])
+    launch = Launch(target, spec, None, {}, math.inf, destinations or {}, Settings(**settings), checkpoints)
     return render(launch, "here")
 
 
@@ -75,6 +74,33 @@ def test_every_template_is_labelled_and_nothing_can_grow_or_restart_by_itself():
         *(each["template"] for each in (spec["rayClusterSpec"]["headGroupSpec"], *groups)),
     ]
     assert {each["metadata"]["labels"]["fairturn.io/attempt"] for each in templates} == {"a-1"}
+
+
+def test_kuberay_is_not_told_a_time_limit_that_may_be_extended():
+    assert "activeDeadlineSeconds" not in rendered(rayjob(activeDeadlineSeconds=60))["spec"]
+
+
+@pytest.mark.parametrize("job", [SPEC, rayjob()], ids=["spec", "manifest"])
+def test_the_checkpoint_folder_is_mounted_in_the_head_and_the_workers(job):
+    spec = rendered(job, checkpoints=Checkpoints("job-1", "saved"))["spec"]
+    cluster = spec["rayClusterSpec"]
+    for pod in (group["template"]["spec"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])):
+        [container] = pod["containers"]
+        assert pod["volumes"] == [{"name": "a-1", "persistentVolumeClaim": {"claimName": "saved"}}]
+        assert container["volumeMounts"] == [{"name": "a-1", "mountPath": "/fairturn/checkpoints", "subPath": "job-1"}]
+        assert container["env"] == [{"name": "FAIRTURN_CHECKPOINT_DIR", "value": "/fairturn/checkpoints"}]
+    assert "volumes" not in spec["submitterPodTemplate"]["spec"]
+    assert rendered(job, checkpoints=Checkpoints("job-1")) == rendered(job)
+
+
+def test_a_manifest_pasted_from_another_job_gets_its_own_checkpoint_folder():
+    mounts = [{"name": "old", "mountPath": "/data"}, {"name": "old", "mountPath": "/fairturn/checkpoints"}]
+    head = template(container={"volumeMounts": mounts}, volumes=[{"name": "old", "emptyDir": {}}])
+    spec = rendered(rayjob(head=head), checkpoints=Checkpoints("job-1", "saved"))["spec"]
+    pod = spec["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    mounted = [(each["name"], each["mountPath"]) for each in pod["containers"][0]["volumeMounts"]]
+    assert mounted == [("old", "/data"), ("a-1", "/fairturn/checkpoints")]
+    assert [each["name"] for each in pod["volumes"]] == ["old", "a-1"]
 
 
 def test_the_pool_goes_into_each_of_the_users_terms():

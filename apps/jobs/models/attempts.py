@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from apps.jobs.models.jobs import Job
 from fairturn.backends.base import Whereabouts
@@ -20,7 +21,7 @@ class Attempt(models.Model):
     claimed_until = models.DateTimeField(null=True, help_text="No request to create it can arrive after this.")
     created = models.BooleanField(default=False, help_text="The backend was seen to have it.")
     running_at = models.DateTimeField(null=True)
-    stopping_at = models.DateTimeField(null=True)
+    stopping_at = models.DateTimeField(null=True, help_text="When its stop is due: after its grace period, if any.")
     ended_at = models.DateTimeField(null=True)
 
     seen = models.JSONField(default=dict, help_text="Its pods and addresses.")
@@ -30,10 +31,17 @@ class Attempt(models.Model):
     setbacks = models.PositiveIntegerField(default=0, help_text="How many have failed in a row.")
     retry_at = models.DateTimeField(null=True)
 
+    # What its own code has said and heard.
+    checkpointed_at = models.DateTimeField(null=True, help_text="When it last reported a checkpoint.")
+    listens = models.BooleanField(default=False, help_text="It has asked whether it is preempted.")
+    read_notice = models.BooleanField(default=False, help_text="It knows that it is, so an exit may be only leaving.")
+    said_finished = models.BooleanField(default=False, help_text="Its work is done, whatever it has read.")
+
     # Set when it is told to stop, or seen to have ended.
     outcome = models.CharField(max_length=10, blank=True, choices=[(each.value, each.value) for each in Outcome])
     cause = models.TextField(blank=True)
     final = models.BooleanField(default=False, help_text="It failed in a way that no retry would mend.")
+    grace_ends_at = models.DateTimeField(null=True, help_text="It is preempted, but may run until then.")
     evidence_saved = models.BooleanField(default=False, help_text="Its log and pods are on record, so they may go.")
     empty_since = models.DateTimeField(null=True, help_text="When nothing of it was first found.")
 
@@ -54,6 +62,14 @@ class Attempt(models.Model):
     @property
     def ending(self) -> Ending | None:
         return Ending(Outcome(self.outcome), self.cause, self.final) if self.outcome else None
+
+    @property
+    def is_in_grace(self) -> bool:
+        return self.grace_ends_at is not None and self.grace_ends_at > timezone.now()
+
+    @property
+    def may_run(self) -> bool:
+        return not self.outcome or self.is_in_grace
 
     @property
     def whereabouts(self) -> Whereabouts:

@@ -9,7 +9,7 @@ from apps.accounts.models import Department, Member, Role
 from apps.audit.admin import ReadOnly, SiteAdminsOnly
 from apps.quotas.models import Quota
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, named
-from apps.siteconfig.admin.fields import YamlField, yaml_text
+from apps.siteconfig.admin.fields import PairsField, YamlField, amounts_text, yaml_text
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.privileges import KINDS
 from fairturn.domain.site.writer import allowances_data
@@ -36,7 +36,7 @@ class DepartmentForm(SiteFileForm):
         self.initial["allow"] = yaml_text(allowances_data(self.instance.allow))
 
     def edit(self, site_file: SiteFile) -> None:
-        values = {"quota": self.value("quota").name, "allow": self.value("allow")}
+        values = {"quota": self.value("quota").name, **{key: self.value(key) for key in ("allow", "checkpoints")}}
         if self.instance.pk:
             _entry(site_file, self.instance).update(values)
         else:
@@ -71,14 +71,23 @@ class RoleForm(SiteFileForm):
 
 class MemberForm(SiteFileForm):
     role = forms.ModelChoiceField(Role.objects.select_related("department").order_by("department__name", "name"))
+    max = PairsField(
+        "Their own limit across the department, such as gpu: 8, one to a line. "
+        "For the resources that it names, it takes the place of the quotas' limits for each user."
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["max"] = amounts_text(self.instance.max)
 
     def edit(self, site_file: SiteFile) -> None:
         role, username = self.value("role"), self.value("user").username
         members = _entry(site_file, role.department)["members"]
+        values = {"role": role.name, "max": self.value("max")}
         if not self.instance.pk:
-            members.append({"user": username, "role": role.name})
+            members.append({"user": username, **values})
         elif role.department == self.instance.department:
-            named(members, username, "user")["role"] = role.name
+            named(members, username, "user").update(values)
         else:
             raise InvalidInput(f"must be a role of the department {self.instance.department}", field="role")
 
@@ -94,14 +103,17 @@ class RoleList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Role, Department]):
 
 class MemberList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Member, Department]):
     model = Member
-    fields = ["user", "role"]
+    fields = readonly_fields = ["user", "role", "own_limit"]
     show_change_link = True
+
+    def own_limit(self, member: Member) -> str:
+        return ", ".join(amounts_text(member.max).splitlines())
 
 
 @admin.register(Department)
 class DepartmentAdmin(SiteFileAdmin):
     form = DepartmentForm
-    fields = ["name", "quota", "allow"]
+    fields = ["name", "quota", "allow", "checkpoints"]
     list_display = ["name", "quota"]
     fixed_fields = ("name",)
 
@@ -135,7 +147,7 @@ class RoleAdmin(SiteFileAdmin):
 @admin.register(Member)
 class MemberAdmin(SiteFileAdmin):
     form = MemberForm
-    fields = ["user", "role"]
+    fields = ["user", "role", "max"]
     fixed_fields = ("user",)
     list_display = ["user", "role"]
     list_select_related = ["user", "role__department"]

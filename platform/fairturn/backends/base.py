@@ -12,6 +12,8 @@ from fairturn.domain.site.model import Settings
 
 CREATE_TIMEOUT = 20
 """The most seconds that the request which creates an attempt may take."""
+CHECKPOINT_DIR = "FAIRTURN_CHECKPOINT_DIR"
+"""The variable that tells a job where its checkpoint folder is."""
 GONE = "Gone"
 """The phase of a pod that no longer exists."""
 
@@ -119,6 +121,14 @@ class Destination:
 
 
 @dataclass(frozen=True, slots=True)
+class Checkpoints:
+    folder: str
+    """A name that is the same for every attempt of the job."""
+    claim: str = ""
+    """The volume claim that holds it on Kubernetes. With none, the job gets no folder there."""
+
+
+@dataclass(frozen=True, slots=True)
 class Launch:
     target: Target
     spec: JobSpec
@@ -128,6 +138,7 @@ class Launch:
     """The Unix time after which nothing may be created, because the attempt's room may be given to another."""
     destinations: Mapping[str, Destination] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
+    checkpoints: Checkpoints | None = None
 
 
 class Phase(Enum):

@@ -25,7 +25,8 @@ from fairturn.domain.site.model import GangScheduler, Settings
 KEPT_FOR = 300
 """Seconds for which KubeRay leaves a finished cluster. Fairturn deletes it sooner, having saved what it needs."""
 
-REPLACED = ("deletionPolicy", "deletionStrategy", "runtimeEnv")
+REPLACED = ("deletionPolicy", "deletionStrategy", "runtimeEnv", "activeDeadlineSeconds")
+"""The last is the job's time limit, which Fairturn keeps itself because it can be extended."""
 
 _SUBMITTER_SCRIPT = resources.files(__package__).joinpath("submitter.py").read_text(encoding="utf-8")
 _SUBMISSION_OPTIONS = {
@@ -75,6 +76,8 @@ def render(launch: Launch, installation: str) -> Json:
     for group, template in _templates(spec):
         templates.label(template, ours)
         templates.set_env(template["spec"]["containers"][0], launch.env_vars)
+        if group != SUBMITTER and launch.checkpoints and launch.checkpoints.claim:
+            templates.mount_checkpoints(template["spec"], launch.checkpoints, volume=target.name)
         if group in launch.destinations:
             templates.confine(template["spec"], launch.destinations[group])
     _rename_config_maps(spec, _config_map_names(launch))

@@ -1,11 +1,13 @@
-"""What is added to each pod template: the attempt's labels and variables, and its pool."""
+"""What is added to each pod template: the attempt's labels and variables, its checkpoint folder, and its pool."""
 
 from collections.abc import Mapping
 
-from fairturn.backends.base import Destination
+from fairturn.backends.base import CHECKPOINT_DIR, Checkpoints, Destination
 from fairturn.backends.kuberay.api import Json
 from fairturn.domain.metadata import PREFIX
 from fairturn.domain.nodefilters import HOSTNAME
+
+CHECKPOINT_PATH = "/fairturn/checkpoints"
 
 _RESERVED = ("ray.io/cluster", "ray.io/group", "ray.io/node-type", "ray.io/identifier", "job-name")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -30,6 +32,16 @@ def unreserved(labels: Mapping[str, str]) -> dict[str, str]:
 def set_env(container: Json, variables: Mapping[str, str]) -> None:
     theirs = [each for each in container.get("env", ()) if each.get("name") not in variables]
     container["env"] = theirs + [{"name": name, "value": literal(value)} for name, value in variables.items()]
+
+
+def mount_checkpoints(pod: Json, checkpoints: Checkpoints, volume: str) -> None:
+    """The volume's name must be one that no manifest can foresee, or it could mount the whole claim by it."""
+    container = pod["containers"][0]
+    theirs = [each for each in container.get("volumeMounts") or () if each.get("mountPath") != CHECKPOINT_PATH]
+    container["volumeMounts"] = [*theirs, {"name": volume, "mountPath": CHECKPOINT_PATH, "subPath": checkpoints.folder}]
+    source = {"name": volume, "persistentVolumeClaim": {"claimName": checkpoints.claim}}
+    pod["volumes"] = [*(pod.get("volumes") or ()), source]
+    set_env(container, {CHECKPOINT_DIR: CHECKPOINT_PATH})
 
 
 def confine(pod: Json, destination: Destination) -> None:

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from fairturn.backends.base import (
+    CHECKPOINT_DIR,
     CREATE_TIMEOUT,
     BackendUnavailable,
+    Checkpoints,
     Code,
     Launch,
     LaunchRejected,
@@ -55,6 +57,8 @@ class LocalRay:
     def launch(self, launch: Launch) -> None:
         name, runtime_env = launch.target.name, review.usable_runtime_env(launch.spec)
         runtime_env["env_vars"] = runtime_env.get("env_vars", {}) | launch.env_vars | {MARKER: name}
+        if launch.checkpoints:
+            runtime_env["env_vars"][CHECKPOINT_DIR] = str(self._checkpoint_folder(launch.checkpoints))
         if launch.code:
             runtime_env["working_dir"] = self._upload(launch.code)
         address = self._address()
@@ -119,6 +123,14 @@ class LocalRay:
             return Observation(Phase.ABSENT, "The local Ray head was restarted")
         job = json.loads(answer)
         return Observation(_PHASES[job["status"]]) if job["status"] in _PHASES else _ending(job)
+
+    def _checkpoint_folder(self, checkpoints: Checkpoints) -> Path:
+        folder = self._home.checkpoints / checkpoints.folder
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise LaunchRejected(f"The folder {folder} cannot be made: {error.strerror}", may_mend=True) from None
+        return folder
 
     def _upload(self, code: Code) -> str:
         package = f"_ray_pkg_{code.digest}.zip"

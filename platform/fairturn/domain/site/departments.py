@@ -11,6 +11,8 @@ from fairturn.domain.site.model import DepartmentRules, QuotaNode, RoleRules
 
 _TITLE = re.compile(r"\w([-\w. &]{0,98}[\w.])?")
 _TITLE_RULE = "at most 100 letters, digits, spaces, dots, dashes and underscores"
+_CLAIM = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_CLAIM_RULE = "the name of a volume claim: lower-case letters, digits, dots and dashes"
 _USER = re.compile(r"[\w.@+-]{1,150}")
 
 
@@ -20,7 +22,7 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
     departments: dict[str, DepartmentRules] = {}
     owners: dict[str, str] = {}
     for entry in field.items():
-        entry.required().only(("name", "quota", "roles", "members", "allow"))
+        entry.required().only(("name", "quota", "roles", "members", "allow", "checkpoints"))
         name = _new_name(entry["name"], departments, "department")
         quota = entry["quota"].required().text()
         if quotas is not None and quota not in quotas:
@@ -36,7 +38,8 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
         members, allow = _members(entry["members"], roles), read_allowances(entry["allow"])
         limits = {read_user_name(each["user"]): each["max"].resources() for each in entry["members"].items()}
         limits = {user: limit for user, limit in limits.items() if limit}
-        departments[name] = DepartmentRules(name, quota, tuple(roles.values()), members, allow, limits)
+        claim = entry["checkpoints"].matching(_CLAIM, _CLAIM_RULE) if entry["checkpoints"].text() else ""
+        departments[name] = DepartmentRules(name, quota, tuple(roles.values()), members, allow, limits, claim)
     return tuple(departments.values())
 
 

@@ -103,6 +103,8 @@ class DepartmentRules:
     allow: Allowances = field(default_factory=dict)
     member_limits: Mapping[str, Resources] = field(default_factory=dict)
     """By user name: a max across the department, in place of its quotas' `per_user` for the resources that it names."""
+    checkpoints: str = ""
+    """The volume claim, in each of its namespaces, that holds its jobs' checkpoint folders."""
 
 
 @dataclass(frozen=True, slots=True)

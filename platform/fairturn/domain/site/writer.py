@@ -67,6 +67,7 @@ def _departments_data(departments: Iterable[DepartmentRules]) -> list[dict[str, 
             "members": [_member_data(department, user) for user in sorted(department.members)],
         }
         | ({"allow": allowances_data(department.allow)} if department.allow else {})
+        | ({"checkpoints": department.checkpoints} if department.checkpoints else {})
         for department in sorted(departments, key=lambda department: department.name)
     ]
 
