@@ -130,7 +130,7 @@ def test_the_example_is_preempted_and_resumes_where_it_was(site, ray, ray_home, 
     run_pass()
     drive(ray, job, "queued")
     [saved] = re.findall(r"saved step ([1-9]\d*) with \d+ s to spare", log(job))
-    assert attempt_of(job).checkpointed_at <= attempt_of(job).grace_ends_at <= attempt_of(job).ended_at
+    assert attempt_of(job).running_at < attempt_of(job).checkpointed_at
 
     control.cancel(actor=site.engineer, job_id=owner.pk)
     run_pass()

@@ -103,7 +103,8 @@ class RoleList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Role, Department]):
 
 class MemberList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Member, Department]):
     model = Member
-    fields = readonly_fields = ["user", "role", "own_limit"]
+    fields = ["user", "role", "own_limit"]
+    readonly_fields = ["own_limit"]
     show_change_link = True
 
     def own_limit(self, member: Member) -> str:
