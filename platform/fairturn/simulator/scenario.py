@@ -1,7 +1,8 @@
 """Reading a scenario: a site file, plus jobs and changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fairturn.domain.errors import did_you_mean, quoted
@@ -10,10 +11,11 @@ from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.site.model import QuotaNode, Site
 from fairturn.domain.site.reader import read_site
 from fairturn.domain.site.tree import read_tree
-from fairturn.domain.specfile import read_spec
-from fairturn.simulator.trace import read_trace
+from fairturn.domain.specfile import read_job_name, read_spec
+from fairturn.simulator.dependencies import Dependent, resolve
+from fairturn.simulator.trace import Row, read_trace
 
-SCENARIO_KEYS = ("jobs", "trace", "changes", "until", "about", "expect")
+SCENARIO_KEYS = ("jobs", "trace", "changes", "until", "origin", "about", "expect")
 MAX_COUNT = 1_000_000
 MONDAY_2024 = 1_704_067_200
 
@@ -25,6 +27,7 @@ class ScriptedJob:
     name: str
     quota: str
     spec: JobSpec
+    """Like jobs may share one, so its name and quota say nothing. Its `after` holds the names of single jobs."""
     runs: float
     user: str = ""
     at: float = 0
@@ -55,7 +58,7 @@ class Scenario:
     job_changes: Sequence[JobChange] = ()
     until: float | None = None
     origin: float = MONDAY_2024
-    """The moment that `at: 0` stands for, in seconds since 1970. Only budgets care."""
+    """The moment that `at: 0` stands for, in seconds since 1970. Only budgets and reports care."""
 
 
 def read_scenario(documents: Sequence[Field], folder: Path) -> Scenario:
@@ -74,38 +77,104 @@ def read_scenario(documents: Sequence[Field], folder: Path) -> Scenario:
     tree_changes = [_tree_change(change) for change in changes if change["tree"]]
     trees = [site.tree, *(change.tree for change in tree_changes)]
     leaves = {leaf.name for tree in trees for leaf in tree.leaves()}
-    jobs: dict[str, ScriptedJob] = {}
-    for entry in [*section("jobs").items(), *read_trace(section("trace"), folder)]:
-        for job in _jobs(entry, leaves, site):
-            if jobs.setdefault(job.name, job) is not job:
-                entry["name"].fail(f"the job name {quoted(job.name)} is used twice")
+    reader = _JobReader(site, leaves)
+    for entry in section("jobs").items():
+        reader.add_entry(entry)
+    for row in read_trace(section("trace"), folder):
+        reader.add_row(row)
+    jobs = reader.finish()
     job_changes = [_job_change(change, jobs) for change in changes if not change["tree"]]
-    until = section("until")
-    return Scenario(site, list(jobs.values()), tree_changes, job_changes, until.duration() if until else None)
-
-
-def _jobs(entry: Field, leaves: set[str], site: Site) -> Iterator[ScriptedJob]:
-    entry["name"].required()
-    spec = read_spec(entry, needs_entrypoint=False, extra_keys=_BEHAVIOUR_KEYS)
-    quota = next(iter(leaves)) if len(leaves) == 1 and not spec.quota else entry["quota"].required().text()
-    if quota not in leaves:
-        entry["quota"].fail(f"there is no leaf quota {quoted(quota)}{did_you_mean(quota, leaves)}")
-    user = entry["user"].text()
-    job = ScriptedJob(
-        name=spec.name,
-        quota=quota,
-        spec=spec if spec.priority is not None else replace(spec, priority=_default_priority(site, user, quota)),
-        runs=entry["runs"].required().duration(),
-        user=user,
-        at=entry["at"].duration(),
-        stops_in=entry["stops_in"].duration(),
-        stuck=entry["stuck"].integer(least=0),
-        fails=entry["fails"].integer(least=0),
+    until, origin = section("until"), section("origin")
+    return Scenario(
+        site,
+        list(jobs.values()),
+        tree_changes,
+        job_changes,
+        until.duration() if until else None,
+        origin.parsed(_parse_moment) if origin else MONDAY_2024,
     )
-    if not entry["count"]:
-        yield job
-    for index in range(entry["count"].integer(least=0, most=MAX_COUNT)):
-        yield replace(job, name=f"{job.name}-{index}")
+
+
+class _JobReader:
+    def __init__(self, site: Site, leaves: set[str]) -> None:
+        self._site, self._leaves = site, leaves
+        self._jobs: dict[str, ScriptedJob] = {}
+        self._counted: dict[str, list[str]] = {}
+        self._dependents: list[Dependent] = []
+        self._kinds: dict[object, ScriptedJob] = {}
+
+    def add_entry(self, entry: Field) -> None:
+        job = self._read(entry)
+        names = [job.name]
+        if entry["count"]:
+            names = [f"{job.name}-{index}" for index in range(entry["count"].integer(least=0, most=MAX_COUNT))]
+            self._counted[job.name] = names
+        for name in names:
+            self._add(replace(job, name=name), entry)
+        if job.spec.after:
+            self._dependents.append(Dependent(job.name, names, entry["after"]))
+
+    def add_row(self, row: Row) -> None:
+        """A long trace has few kinds of job, so each kind is read once."""
+        kind = row.kind
+        like = self._kinds.get(kind) or self._kinds.setdefault(kind, row.read_as_job(self._read))
+        name, at, runs = read_job_name(row["name"]), _seconds(row, "at"), _seconds(row, "runs")
+        self._add(replace(like, name=name, at=at, runs=runs), row)
+        if "after" in row.cells:
+            self._dependents.append(Dependent(name, [name], row["after"]))
+
+    def finish(self) -> dict[str, ScriptedJob]:
+        for dependent, after in zip(
+            self._dependents, resolve(self._dependents, self._jobs, self._counted), strict=True
+        ):
+            spec = None
+            for name in dependent.copies:
+                spec = spec or replace(self._jobs[name].spec, after=after)
+                self._jobs[name] = replace(self._jobs[name], spec=spec)
+        return self._jobs
+
+    def _add(self, job: ScriptedJob, source: Field | Row) -> None:
+        if self._jobs.setdefault(job.name, job) is not job:
+            source["name"].fail(f"the job name {quoted(job.name)} is used twice")
+
+    def _read(self, entry: Field) -> ScriptedJob:
+        entry["name"].required()
+        spec, leaves = read_spec(entry, needs_entrypoint=False, extra_keys=_BEHAVIOUR_KEYS), self._leaves
+        quota = next(iter(leaves)) if len(leaves) == 1 and not spec.quota else entry["quota"].required().text()
+        if quota not in leaves:
+            entry["quota"].fail(f"there is no leaf quota {quoted(quota)}{did_you_mean(quota, leaves)}")
+        user = entry["user"].text()
+        if spec.priority is None:
+            spec = replace(spec, priority=_default_priority(self._site, user, quota))
+        return ScriptedJob(
+            name=spec.name,
+            quota=quota,
+            spec=spec,
+            runs=entry["runs"].required().duration(),
+            user=user,
+            at=entry["at"].duration(),
+            stops_in=entry["stops_in"].duration(),
+            stuck=entry["stuck"].integer(least=0),
+            fails=entry["fails"].integer(least=0),
+        )
+
+
+def _seconds(row: Row, column: str) -> float:
+    cell = row.cells.get(column, "")
+    if cell.isascii() and cell.isdigit() and len(cell) < 10:  # nearly every cell, and several times faster
+        return int(cell)
+    return (row[column] if column == "at" else row[column].required()).duration()
+
+
+def _parse_moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a date and time; write it like 2024-01-01T09:00:00Z") from None
+    if not 1900 <= moment.year < 3000:
+        raise ValueError(f"{quoted(text)} is not between the years 1900 and 3000")
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return int(seconds) if seconds.is_integer() else seconds
 
 
 def _default_priority(site: Site, user: str, quota: str) -> int:

@@ -3,23 +3,62 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from fairturn.domain.errors import InvalidInput
+from fairturn.domain.errors import InvalidInput, Problem, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.nodes import Node
 from fairturn.domain.text import decode
 
+T = TypeVar("T")
+
 _REQUIRED = ("name", "quota", "at", "runs")
 _JOB_COLUMNS = (*_REQUIRED, "user", "priority", "preemptible", "time_limit", "retries", "stops_in", "stuck", "fails")
-_TEXT_COLUMNS = ("name", "quota", "user")
+_TEXT_COLUMNS = ("name", "quota", "user", "after")
+_OWN_COLUMNS = ("name", "at", "runs", "after")
 # 1,500 could be either kind of comma, so it is left to be refused.
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 
 
-def read_trace(field: Field, folder: Path) -> Iterator[Field]:
-    """Each row as the job that it stands for. Any column that is not a field of a job is a resource."""
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Its lines are not the scenario's, so whatever is said of it carries its whole place as the field."""
+
+    place: str
+    cells: dict[str, str]
+    """Those that are not empty, by column."""
+    warnings: list[Problem]
+
+    def __getitem__(self, column: str) -> Field:
+        return Field(Node(self.cells.get(column)), f"{self.place}: column {column}", self.warnings)
+
+    @property
+    def kind(self) -> tuple[tuple[str, str], ...]:
+        """Equal for jobs that differ only in their names, times and dependencies."""
+        return tuple([cell for cell in self.cells.items() if cell[0] not in _OWN_COLUMNS])
+
+    def read_as_job(self, read: Callable[[Field], T]) -> T:
+        """Any column that is not a field of a job is a resource. `after` is left to the caller."""
+        cells = {column: Node(cell) for column, cell in self.cells.items() if column != "after"}
+        job = {column: cells.pop(column) for column in _JOB_COLUMNS if column in cells}
+        entry = Field(Node({**job, "resources": Node(cells)}), "", [])
+        try:
+            result = read(entry)
+        except InvalidInput as error:
+            self._place_of(error.problem).fail(error.problem.message)
+        for warning in entry.warnings:
+            self._place_of(warning).warn(warning.message)
+        return result
+
+    def _place_of(self, problem: Problem) -> Field:
+        column = (problem.field or "").partition("resources.")[2] or problem.field
+        return self[column] if column and column != "resources" else Field(Node(None), self.place, self.warnings)
+
+
+def read_trace(field: Field, folder: Path) -> Iterator[Row]:
     if not field:
         return
     try:
@@ -30,13 +69,15 @@ def read_trace(field: Field, folder: Path) -> Iterator[Field]:
         field.fail(f"in {field.text()}, {error}")
     skipped, delimiter, header = _find_header(field, text)
     rows = csv.reader(io.StringIO(text.split("\n", skipped)[-1]), delimiter=delimiter, skipinitialspace=True)
+    line = skipped + 1
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
-            if any(cells) and _column_names(cells) != header:
-                yield _job(field, header, cells, skipped + rows.line_num)
+            if any(cells) and (cells[0].lower() != header[0] or _column_names(cells) != header):
+                yield _row(field, header, cells, line)
+            line = skipped + rows.line_num + 1
     except csv.Error as error:
-        raise InvalidInput(str(error), field=field.text(), line=skipped + rows.line_num) from None
+        raise InvalidInput(str(error), field=f"{field.text()}: line {line}") from None
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -55,16 +96,19 @@ def _find_header(field: Field, text: str) -> tuple[int, str, list[str]]:
     field.fail(f"{field.text()} needs a header with the columns {', '.join(_REQUIRED)}")
 
 
-def _job(trace: Field, header: list[str], cells: list[str], line: int) -> Field:
-    job: dict[str, Node] = {}
-    resources: dict[str, Node] = {}
-    row = Field(Node(job, line), trace.text(), trace.warnings)
-    if any(cells[len(header) :]) or any(header[len(cells) :]):
-        row.fail(f"the row has {len(cells)} cells, but the header has {len(header)}")
-    for column, cell in zip(header, cells, strict=False):
-        if column not in _TEXT_COLUMNS and _DECIMAL_COMMA.fullmatch(cell):
-            cell = cell.replace(",", ".")
-        if column and cell:
-            (job if column in _JOB_COLUMNS else resources)[column] = Node(cell, line)
-    job["resources"] = Node(resources, line)
-    return row
+def _row(trace: Field, header: list[str], cells: list[str], line: int) -> Row:
+    filled = {
+        column: cell.replace(",", ".") if "," in cell and _has_decimal_comma(column, cell) else cell
+        for column, cell in zip(header, cells, strict=False)
+        if column and cell
+    }
+    place = f"{trace.text()}: line {line}" + (f": job {quoted(filled['name'])}" if "name" in filled else "")
+    if missing := [column for column in header[len(cells) :] if column]:
+        raise InvalidInput(f"the row has {len(cells)} cells, and ends before the column {missing[0]}", field=place)
+    if any(cells[len(header) :]):
+        raise InvalidInput(f"the row has {len(cells)} cells, but the header has {len(header)}", field=place)
+    return Row(place, filled, trace.warnings)
+
+
+def _has_decimal_comma(column: str, cell: str) -> bool:
+    return column not in _TEXT_COLUMNS and _DECIMAL_COMMA.fullmatch(cell) is not None
