@@ -13,6 +13,7 @@ from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Job
 from apps.jobs.wake import wake_scheduler
 from apps.quotas.models import Quota, SiteSettings
+from apps.siteconfig.history import load_history, note_on_pauses
 from apps.siteconfig.selectors import current_site
 from apps.siteconfig.store import store
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, Problem
@@ -21,8 +22,10 @@ from fairturn.domain.site.model import Site
 from fairturn.domain.site.reader import read_site
 from fairturn.domain.site.writer import write_site
 from fairturn.domain.states import ADMITTED, WAITING
+from fairturn.simulator.writer import write_scenario
 
 APPLIED = "config.apply"
+MAX_EXPORTED_JOBS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,16 @@ def apply(*, actor: User | None, documents: Sequence[Field], dry_run: bool = Fal
 def export(*, actor: User) -> str:
     _require_admin(actor)
     return write_site(locked_site())
+
+
+def export_history(*, actor: User, window: float) -> str:
+    """A scenario of the site and the jobs of the last `window` seconds. Only the site is read under the lock."""
+    _require_admin(actor)
+    with transaction.atomic():
+        site = locked_site()
+    history = load_history(site, window, most=MAX_EXPORTED_JOBS)
+    title = f"The site and its real jobs since {history.since:%F %T} UTC, for `fairturn simulate`."
+    return write_scenario(history.under(site), [title, *history.notes, *note_on_pauses(site)])
 
 
 def locked_site() -> Site:

@@ -1,4 +1,7 @@
 import json
+import os
+import pty
+import re
 import subprocess
 import sys
 
@@ -32,7 +35,42 @@ def test_every_example_is_read_without_a_warning(path):
 
 
 def test_simulate_for_people():
-    assert "320..2120 succeeded" in run("simulate", EXAMPLES / "scenario.yaml").stdout
+    result = run("simulate", EXAMPLES / "scenario.yaml")
+    rows = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert (rows[2], result.stderr) == ("guest 4 4 15 min 15 min 30 min 30 min 2 gpu 0 5.27 8 0.356 gpu-h (4.23%)", "")
+    assert "320..2120 succeeded" in run("simulate", EXAMPLES / "scenario.yaml", "--jobs").stdout
+
+
+def test_simulate_shows_progress_on_a_terminal():
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "fairturn", "simulate", EXAMPLES / "scenario.yaml"]
+    table = subprocess.check_output(command, stderr=terminal, text=True)
+    shown = os.read(screen, 2**16).decode()
+    os.close(terminal)
+    os.close(screen)
+    assert (re.findall(r"(\d+)%", shown)[:3], table[:4]) == (["0", "80", "100"], "TEAM")
+
+
+def test_a_report_draws_use_and_says_why_jobs_did_not_run(tmp_path):
+    text = """
+tree: {name: root, max: {gpu: 4}, children: [{name: a, min: {gpu: 2}}]}
+jobs: [{name: x, resources: {gpu: 4}, runs: 50}, {name: <script>, resources: {gpu: 5}, runs: 1}]
+until: 100
+"""
+    result = run("simulate", "-", "--report", tmp_path / "report.html", input=text)
+    assert "1 refused (<script>): Can never fit quota" in result.stdout
+    page = (tmp_path / "report.html").read_text()
+    assert "1 refused (&lt;script&gt;): Can never fit quota" in page
+    assert not re.search("<script|http|src=", page)
+    # From the top for half of the time, then none; the guarantee is half way up.
+    assert '<path class="mean" d="M62 10V10h240V160h240V160H62Z"/>' in page
+    assert '<path class="guarantee" d="M62 85V85h480"/>' in page
+
+
+@pytest.mark.parametrize("jobs", ["[]", "[{name: x, runs: 0}]"])
+def test_a_report_of_next_to_nothing(tmp_path, jobs):
+    result = run("simulate", "-", "--report", tmp_path / "report.html", input=f"tree: {{name: root}}\njobs: {jobs}")
+    assert (result.exit_code, "all teams" in (tmp_path / "report.html").read_text()) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +80,9 @@ def test_simulate_for_people():
         (["inspect", "missing.yaml"], "cannot read missing.yaml: No such file"),
         (["inspect", EXAMPLES], "Is a directory"),
         (["simulate", EXAMPLES / "job.yaml"], "line 2: name: unknown field"),
+        (["simulate", EXAMPLES / "scenario.yaml", "--report", "missing/a.html"], "there is no folder missing"),
+        (["simulate", EXAMPLES / "scenario.yaml", "--report", "missing/a.yaml"], "must end in .html"),
+        (["apply", EXAMPLES / "scenario.yaml", "--history", "1d"], "--history goes with --dry-run"),
         (["submit"], "either one FILE or `-- COMMAND`"),
         (["submit", "python", "train.py"], "either one FILE or `-- COMMAND`"),
         (["submit", "--cpu", "2", EXAMPLES / "job.yaml"], "--cpu goes with `-- COMMAND`"),

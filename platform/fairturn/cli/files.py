@@ -1,5 +1,6 @@
-"""Reading the files that commands are given, and naming them in messages."""
+"""Reading and writing the files that commands are given, and naming them in messages."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,24 @@ class InputFiles:
             yield
         except (Refusal, ApiError) as error:
             raise InvalidInput(self.locate(error.problem)) from None
+
+
+def check_writable(name: str, *, suffixes: Sequence[str]) -> None:
+    """Before the slow work. The suffix keeps swapped arguments from overwriting an input."""
+    path = Path(name)
+    if path.suffix.lower() not in suffixes:
+        raise InvalidInput(f"cannot write {name}: its name must end in {suffixes[0]}")
+    if not path.parent.is_dir():
+        raise InvalidInput(f"cannot write {name}: there is no folder {path.parent}")
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InvalidInput(f"cannot write {name}: it is a folder, or permission is denied")
+
+
+def write_file(name: str, text: str) -> None:
+    try:
+        Path(name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput(f"cannot write {name}: {error.strerror}") from None
 
 
 def _read(name: str) -> str:

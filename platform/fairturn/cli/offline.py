@@ -1,14 +1,20 @@
 """Commands that need no server."""
 
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fairturn.cli import output
-from fairturn.cli.files import InputFiles
+from fairturn.cli.files import InputFiles, check_writable, write_file
 from fairturn.domain.errors import Problem
 from fairturn.domain.resources import as_numbers
+
+if TYPE_CHECKING:
+    from fairturn.engine.plan import Plan
+    from fairturn.simulator.scenario import Scenario
+    from fairturn.simulator.simulation import Simulation
 
 
 @click.command()
@@ -64,32 +70,71 @@ def _inspect(text: str, warnings: list[Problem]) -> dict[str, Any]:
 
 @click.command()
 @click.argument("file")
+@click.option("--jobs", "with_jobs", is_flag=True, help="Also list every job, with its attempts.")
+@click.option("--report", "report_file", metavar="FILE.html", help="Draw each team's use against its guarantee.")
 @output.json_option
-def simulate(file: str, as_json: bool) -> None:
+def simulate(file: str, with_jobs: bool, report_file: str | None, as_json: bool) -> None:
     """Play a scenario through the real engine, on a virtual clock."""
     from fairturn.domain.fields import read_documents
-    from fairturn.simulator import report
+    from fairturn.simulator import page, report, tables
     from fairturn.simulator.scenario import read_scenario
+    from fairturn.simulator.usage import Usage
 
     inputs = InputFiles([file])
     warnings: list[Problem] = []
     with inputs.named_in_errors():
         scenario = read_scenario(read_documents(inputs.text, warnings), Path(file).parent)
     output.warn(map(inputs.locate, warnings))
-    result = report.simulate(scenario)
+    if report_file is not None:
+        check_writable(report_file, suffixes=(".html", ".htm"))
+    simulation = _play(scenario, show_progress=not as_json and sys.stderr.isatty())
+    usage = Usage(simulation)
+    result = report.result(simulation, usage)
     if as_json:
         output.print_json(result)
-        return
+    else:
+        if with_jobs:
+            _print_jobs(result["jobs"])
+        output.print_table([heading.upper() for heading in tables.HEADINGS], tables.team_rows(result["summary"]))
+        if not with_jobs:
+            output.print_list("Jobs that did not succeed:", tables.unfinished(result["jobs"]))
+    if report_file is not None:
+        title = "standard input" if file == "-" else click.format_filename(file, shorten=True)
+        write_file(report_file, page.render(title, result, usage, scenario.origin))
+        output.say(f"Wrote {click.format_filename(report_file)}")
+
+
+def _play(scenario: "Scenario", *, show_progress: bool) -> "Simulation":
+    from fairturn.simulator.simulation import Simulation
+
+    started: set[int] = set()
+    count = len(scenario.jobs)
+    with click.progressbar(length=count, label="Simulating", file=sys.stderr, hidden=not show_progress) as bar:
+
+        def advance(snapshot: object, plan: "Plan") -> None:
+            for admission in plan.admissions:
+                started.add(admission.job.id)
+            if len(started) - bar.pos > count // 500:
+                bar.update(len(started) - bar.pos)
+
+        simulation = Simulation(scenario, advance if show_progress else None)
+        simulation.run()
+        bar.update(count - bar.pos)
+    return simulation
+
+
+def _print_jobs(jobs: dict[str, Any]) -> None:
     rows = (
         (name, job["state"], ", ".join(map(_describe_attempt, job["attempts"])), job["reason"])
-        for name, job in result["jobs"].items()
+        for name, job in jobs.items()
     )
     output.print_table(("JOB", "STATE", "ATTEMPTS (SECONDS)", "REASON"), rows)
+    click.echo()
 
 
 def _describe_attempt(attempt: dict[str, Any]) -> str:
-    end = "" if attempt["end"] is None else attempt["end"]
-    return f"{attempt['start']}..{end} {attempt['outcome'] or ''}".rstrip()
+    end = "" if attempt["end"] is None else round(attempt["end"], 3)
+    return f"{round(attempt['start'], 3)}..{end} {attempt['outcome'] or ''}".rstrip()
 
 
 COMMANDS = [inspect, simulate]

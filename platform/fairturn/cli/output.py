@@ -43,6 +43,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
+def print_list(heading: str, lines: Sequence[str]) -> None:
+    """After a blank line, and only if it has any lines."""
+    if lines:
+        click.echo(_harmless("\n  ".join([f"\n{heading}", *lines])))
+
+
 def amounts(numbers: Mapping[str, float]) -> str:
     return describe(from_numbers(numbers))
 

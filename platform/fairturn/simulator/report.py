@@ -1,13 +1,14 @@
 """The result of a simulation, as JSON data."""
 
-from collections import Counter
 from typing import Any
 
-from fairturn.domain.states import Outcome, State
+from fairturn.domain.states import State
 from fairturn.engine import reasons
 from fairturn.engine.explain import Explainer
 from fairturn.simulator.scenario import Scenario
 from fairturn.simulator.simulation import SimulatedAttempt, SimulatedJob, Simulation
+from fairturn.simulator.summary import summarise
+from fairturn.simulator.usage import Usage
 
 REFUSED = "refused"
 
@@ -15,9 +16,13 @@ REFUSED = "refused"
 def simulate(scenario: Scenario) -> dict[str, Any]:
     simulation = Simulation(scenario)
     simulation.run()
+    return result(simulation, Usage(simulation))
+
+
+def result(simulation: Simulation, usage: Usage) -> dict[str, Any]:
     explainer = Explainer(simulation.snapshot())
     jobs: dict[str, dict[str, Any]] = {}
-    for script in scenario.jobs:
+    for script in simulation.scenario.jobs:
         if job := simulation.jobs.get(script.name):
             jobs[script.name] = {
                 "state": job.state or REFUSED,
@@ -26,12 +31,7 @@ def simulate(scenario: Scenario) -> dict[str, Any]:
             }
         else:
             jobs[script.name] = {"state": State.HELD, "reason": f"Not submitted until {script.at}", "attempts": []}
-    outcomes = Counter(attempt["outcome"] for job in jobs.values() for attempt in job["attempts"])
-    summary = {
-        "states": dict(Counter(job["state"] for job in jobs.values())),
-        "preemptions": outcomes[Outcome.PREEMPTED],
-    }
-    return {"jobs": jobs, "summary": summary}
+    return {"jobs": jobs, "summary": summarise(simulation, usage, jobs)}
 
 
 def _attempt(attempt: SimulatedAttempt) -> dict[str, Any]:

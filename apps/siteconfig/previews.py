@@ -1,0 +1,131 @@
+"""What a change of configuration would do: to the jobs of this moment, and to those of the last days."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from apps.jobs.models import Job
+from apps.siteconfig import services
+from apps.siteconfig.history import DEFAULT_WINDOW, load_history, note_on_pauses
+from apps.siteconfig.rehearsal import Rehearsal, Step, rehearse
+from fairturn.domain.fields import Field
+from fairturn.domain.site.model import Site
+from fairturn.domain.states import WAITING
+from fairturn.simulator.comparison import Comparison, OutOfTime, compare
+
+MAX_LISTED = 50
+REPLAY_TRIES: Sequence[tuple[int, float]] = ((10_000, 15), (2_000, 8), (300, 5))
+"""So many jobs in so many seconds, and fewer if that fails. Clients wait for a minute."""
+
+
+@dataclass(frozen=True, slots=True)
+class AffectedJob:
+    id: int
+    name: str
+    quota: str
+    user: str
+    reason: str = ""
+    for_job: "AffectedJob | None" = None
+    """Whom it is preempted for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    total: int = 0
+    jobs: Sequence[AffectedJob] = ()
+    """The oldest, up to MAX_LISTED."""
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    """Only what would not happen without the change."""
+
+    preempted: Listing = Listing()
+    timed_out: Listing = Listing()
+    started: Listing = Listing()
+    impossible: Listing = Listing()
+    possible_again: Listing = Listing()
+    cut_short: bool = False
+    """So much would happen that not all of it was followed, and there may be more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    since: datetime
+    comparison: Comparison | None
+    """None if even a few jobs took too long."""
+    notes: Sequence[str]
+    cut_short: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    diff: str
+    effects: Effects = field(default_factory=Effects)
+    replay: Replay | None = None
+    """None if nothing changes, or it was not asked for."""
+
+
+def preview(*, actor: User, documents: Sequence[Field], window: float = DEFAULT_WINDOW) -> Preview:
+    """Refuses what `apply` would, and changes nothing. Call it outside any transaction: a replay must hold no lock."""
+    with transaction.atomic(durable=True):
+        change = services.apply(actor=actor, documents=documents, dry_run=True)
+        if not change.diff:
+            return Preview("")
+        current = services.locked_site()
+        # In this order, room that comes free and jobs that arrive in between are not put down to the change.
+        with_change, without = rehearse(change.site), rehearse(None)
+    replay = _replay(current, change.site, window) if window else None
+    return Preview(change.diff, _effects(without, with_change), replay)
+
+
+def _effects(current: Rehearsal, new: Rehearsal) -> Effects:
+    return Effects(
+        preempted=_steps(current.preempted, new.preempted),
+        timed_out=_listing({job: cause for job, cause in new.timed_out.items() if job not in current.timed_out}),
+        started=_steps(current.started, new.started),
+        impossible=_waiting_in({lane: why for lane, why in new.impossible.items() if lane not in current.impossible}),
+        possible_again=_waiting_in(
+            {lane: f"Until now: {why}" for lane, why in current.impossible.items() if lane not in new.impossible}
+        ),
+        cut_short=current.cut_short or new.cut_short,
+    )
+
+
+def _steps(current: Mapping[int, Step], new: Mapping[int, Step]) -> Listing:
+    due = {job: step for job, step in new.items() if job not in current or (current[job].later and not step.later)}
+    owners = {job: step.for_job for job, step in due.items() if step.for_job}
+    return _listing({job: step.reason for job, step in due.items()}, owners)
+
+
+def _waiting_in(reasons_by_lane: Mapping[int, str]) -> Listing:
+    if not reasons_by_lane:
+        return Listing()
+    jobs = Job.objects.filter(state__in=WAITING, lane__in=reasons_by_lane)
+    oldest = jobs.order_by("id").values_list("id", "lane")[:MAX_LISTED]
+    return Listing(jobs.count(), _listing({job: reasons_by_lane[lane] for job, lane in oldest}).jobs)
+
+
+def _listing(reasons: Mapping[int, str], owners: Mapping[int, int] | None = None) -> Listing:
+    listed = sorted(reasons)[:MAX_LISTED]
+    owner_of = {job: owners[job] for job in listed if job in owners} if owners else {}
+    jobs = Job.objects.filter(pk__in=[*listed, *owner_of.values()])
+    rows = {row[0]: row for row in jobs.values_list("id", "name", "queue__quota__name", "user__username")}
+    for_jobs = {job: AffectedJob(*rows[owner]) for job, owner in owner_of.items()}
+    return Listing(len(reasons), tuple(AffectedJob(*rows[job], reasons[job], for_jobs.get(job)) for job in listed))
+
+
+def _replay(current: Site, new: Site, window: float) -> Replay:
+    for most, seconds in REPLAY_TRIES:
+        history = load_history(current, window, most=most)
+        try:
+            comparison = compare(history.under(current), history.under(new), seconds=seconds)
+        except OutOfTime:
+            continue
+        notes = [*history.notes, *note_on_pauses(current, new)]
+        return Replay(history.since, comparison, notes, history.cut_short)
+    note = "Cut short: the replay took too long. Run `fairturn export --history`, edit the file and `simulate` it."
+    return Replay(history.since, None, [note], cut_short=True)
