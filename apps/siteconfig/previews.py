@@ -17,7 +17,7 @@ from fairturn.domain.states import WAITING
 from fairturn.simulator.comparison import Comparison, OutOfTime, compare
 
 MAX_LISTED = 50
-REPLAY_TRIES: Sequence[tuple[int, float]] = ((10_000, 15), (2_000, 8), (300, 5))
+REPLAY_TRIES: Sequence[tuple[int, float]] = ((10_000, 15), (2_000, 8), (300, 5), (50, 3))
 """So many jobs in so many seconds, and fewer if that fails. Clients wait for a minute."""
 
 

@@ -83,6 +83,12 @@ jobs:
     assert (starts(jobs["member"]), starts(jobs["plain"])) == ([0], [10])
 
 
+def test_a_point_beside_decimal_commas_is_not_guessed_at(tmp_path):
+    (tmp_path / "jobs.csv").write_text("name;quota;at;runs;gpu\nx;a;0;1.500;1\ny;a;0;1;0,5")
+    with pytest.raises(InvalidInput, match=r"line 2: job 'x': column runs: '1\.500' is ambiguous"):
+        scenario(TREE + "trace: jobs.csv", tmp_path)
+
+
 def test_after_is_spelt_out_as_single_jobs(tmp_path):
     rows = "name,quota,at,runs,after\nmy job,a,0,1,\nx,a,0,1,my job\ny,a,0,1,part x\nz,a,0,1,my job; y\n"
     (tmp_path / "jobs.csv").write_text(rows)

@@ -18,7 +18,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: var(--text); background: var
   max-width: 1200px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 p { color: var(--faint) }
 .table { overflow-x: auto }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; white-space: nowrap }
+table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums }
+td:not(:first-child, :last-child) { white-space: nowrap }
 th, td { padding: .3rem .5rem; text-align: right; border-bottom: 1px solid var(--line) }
 tr > :first-child { text-align: left }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 1rem 2rem }

@@ -21,6 +21,8 @@ _TEXT_COLUMNS = ("name", "quota", "user", "after")
 _OWN_COLUMNS = ("name", "at", "runs", "after")
 # 1,500 could be either kind of comma, so it is left to be refused.
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
+_DECIMAL_COMMA_CELL = re.compile(r"(?m)(^|[;\t|])\d+,\d+($|[;\t|])")
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,9 @@ class Row:
         try:
             result = read(entry)
         except InvalidInput as error:
-            self._place_of(error.problem).fail(error.problem.message)
+            is_stray = (error.problem.field or "").startswith("resources.")
+            hint = " (a column that is not a field of a job is read as a resource)" if is_stray else ""
+            self._place_of(error.problem).fail(error.problem.message + hint)
         for warning in entry.warnings:
             self._place_of(warning).warn(warning.message)
         return result
@@ -70,11 +74,15 @@ def read_trace(field: Field, folder: Path) -> Iterator[Row]:
     skipped, delimiter, header = _find_header(field, text)
     rows = csv.reader(io.StringIO(text.split("\n", skipped)[-1]), delimiter=delimiter, skipinitialspace=True)
     line = skipped + 1
+    has_decimal_commas = delimiter != "," and _DECIMAL_COMMA_CELL.search(text) is not None
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
             if any(cells) and (cells[0].lower() != header[0] or _column_names(cells) != header):
-                yield _row(field, header, cells, line)
+                found = _row(field, header, cells, line)
+                if has_decimal_commas:
+                    _refuse_thousands_points(found, header, cells)
+                yield found
             line = skipped + rows.line_num + 1
     except csv.Error as error:
         raise InvalidInput(str(error), field=f"{field.text()}: line {line}") from None
@@ -108,6 +116,12 @@ def _row(trace: Field, header: list[str], cells: list[str], line: int) -> Row:
     if any(cells[len(header) :]):
         raise InvalidInput(f"the row has {len(cells)} cells, but the header has {len(header)}", field=place)
     return Row(place, filled, trace.warnings)
+
+
+def _refuse_thousands_points(row: Row, header: list[str], cells: list[str]) -> None:
+    for column, cell in zip(header, cells, strict=False):
+        if column and column not in _TEXT_COLUMNS and _THOUSANDS_POINT.fullmatch(cell):
+            row[column].fail(f"{quoted(cell)} is ambiguous beside decimal commas; write no thousands separators")
 
 
 def _has_decimal_comma(column: str, cell: str) -> bool:
