@@ -4,15 +4,19 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from apps.accounts.models import Role
-from apps.accounts.selectors import roles_of
+from apps.accounts.selectors import manages, roles_of
 from apps.audit import services as audit
 from apps.jobs import attempts, transitions
 from apps.jobs.models import Job
 from apps.jobs.selectors import get_job, may_control
 from apps.jobs.wake import wake_scheduler
-from fairturn.domain.errors import Conflict, Forbidden
+from fairturn.domain.durations import format_duration
+from fairturn.domain.errors import Conflict, Forbidden, InvalidInput
+from fairturn.domain.extensions import Extension
 from fairturn.domain.states import FINISHED, WAITING, Outcome, State
 from fairturn.engine.lifecycle import Ending
+
+EXTENSIBLE = WAITING | {State.STARTING, State.RUNNING}
 
 
 @transaction.atomic
@@ -51,6 +55,29 @@ def set_priority(*, actor: User, job_id: str | int, priority: int) -> None:
         check_priority(roles_of(actor)[job.department_id or 0], priority)
     Job.objects.filter(pk=job.pk).update(priority=priority)
     transitions.note(job, f"Priority changed from {job.priority} to {priority} by {actor.username}")
+
+
+@transaction.atomic
+def extend(*, actor: User, job_id: str | int, extension: Extension) -> None:
+    """A pass that had decided to end the job looks at its limit again under the job's lock."""
+    job = transitions.lock(get_job(actor, job_id).pk)
+    if not manages(actor, job.department_id):
+        raise Forbidden(f"only a manager of its department may extend the time limit of job {job.pk}")
+    if job.state not in EXTENSIBLE:
+        raise Conflict(f"cannot extend job {job.pk}: it is {job.state}")
+    if job.time_limit is None:
+        raise Conflict(f"cannot extend job {job.pk}: it has no time limit")
+    limit = extension.applied_to(job.time_limit)
+    old, new = format_duration(job.time_limit), format_duration(limit)
+    if limit < job.time_limit:
+        raise InvalidInput(
+            f"{new} is less than its present limit, {old}; to add time, write +{new}", field="time_limit"
+        )
+    if limit > job.time_limit:
+        Job.objects.filter(pk=job.pk).update(time_limit=limit)
+        transitions.note(job, f"Time limit extended from {old} to {new} by {actor.username}")
+        audit.record(actor=actor, action="job.extend", subject=str(job), detail=f"from {old} to {new}")
+        wake_scheduler()
 
 
 @transaction.atomic

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from apps.accounts.models import Member
-from apps.accounts.selectors import roles_of
+from apps.accounts.selectors import manages
 from apps.jobs.models import Attempt, Job
 from apps.queues.models import Queue
 from fairturn.backends.base import GONE, PodReport, PodState
 from fairturn.domain.errors import NotFound, quoted
 from fairturn.domain.fields import Field
-from fairturn.domain.states import parse_states
+from fairturn.domain.states import ADMITTED, WAITING, State, parse_states
 
 MAX_ID = 2**63 - 1
 QUEUE_ORDER = ("-priority", "id")
@@ -42,9 +43,13 @@ def job_page(user: User, query: Field, size: int) -> tuple[list[Job], int | None
     return found[:size], found[size - 1].pk if len(found) > size else None
 
 
+def parse_id(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
+
+
 def get_job(user: User, job_id: str | int) -> Job:
     text = str(job_id)
-    job = visible_jobs(user).filter(pk=text).first() if text.isascii() and text.isdigit() and len(text) < 19 else None
+    job = visible_jobs(user).filter(pk=parse_id(text) or 0).first()
     if job is None:
         raise NotFound(f"there is no job {quoted(text)}")
     return job
@@ -61,10 +66,27 @@ def get_attempt(job: Job, number: int | None) -> Attempt | None:
 
 
 def may_control(user: User, job: Job) -> bool:
-    if user.is_superuser or job.user_id == user.pk:
-        return True
-    role = roles_of(user).get(job.department_id or 0)
-    return role is not None and role.manager
+    return job.user_id == user.pk or manages(user, job.department_id)
+
+
+def time_left(job: Job) -> int | None:
+    """Seconds until a running job reaches its time limit."""
+    if job.state != State.RUNNING or job.time_limit is None:
+        return None
+    since = list(job.attempts.all())[-1].running_at  # all, because lists have fetched them
+    return max(0, round(job.time_limit - (timezone.now() - since).total_seconds())) if since else None
+
+
+def jobs_left(queue: Queue) -> int | None:
+    """How many jobs a draining queue still has, waiting or running."""
+    return queue.jobs.filter(state__in=WAITING | ADMITTED).count() if queue.draining else None
+
+
+def queue_state(queue: Queue) -> str:
+    """Such as `open`, `paused` or `draining, with 3 jobs left`."""
+    left = jobs_left(queue)
+    draining = f"draining, with {left:,} job{'s' * (left != 1)} left" if left else "drained, with no job left"
+    return " and ".join(["paused"] * queue.paused + [draining] * queue.draining) or "open"
 
 
 def pod_reports(attempt: Attempt | None) -> list[PodReport]:

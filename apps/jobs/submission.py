@@ -8,14 +8,14 @@ from django.db import IntegrityError, transaction
 
 from apps.accounts.models import Role
 from apps.audit import services as audit
-from apps.jobs import lanes, transitions, vetting
+from apps.jobs import dependencies, lanes, transitions, vetting
 from apps.jobs.backend import configured_backend
 from apps.jobs.control import check_priority
 from apps.jobs.models import Job, Upload
 from apps.jobs.wake import wake_scheduler
 from apps.pools.selectors import current_pool_orders, load_chooser
 from apps.queues.models import Queue
-from apps.quotas.models import Quota
+from apps.quotas.models import Quota, SiteSettings
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, Problem, did_you_mean, quoted
 from fairturn.domain.jobspec import JobSpec
@@ -42,7 +42,7 @@ def submit(*, actor: User, submission: Submission) -> Job:
     """A repeat of an earlier request with the same idempotency key gives that request's job."""
     if earlier := _earlier(actor, submission):
         return earlier
-    job = draft(actor=actor, submission=submission)
+    job = rehearse(actor=actor, submission=submission)
     try:
         enqueue(job, f"Submitted by {actor.username}")
     except IntegrityError:
@@ -52,8 +52,15 @@ def submit(*, actor: User, submission: Submission) -> Job:
     return job
 
 
-def draft(*, actor: User, submission: Submission) -> Job:
+def rehearse(*, actor: User, submission: Submission) -> Job:
     """The job as it would be queued, with every check made and nothing saved."""
+    job = draft(actor=actor, submission=submission)
+    _refuse_if_draining(job.queue)
+    return job
+
+
+def draft(*, actor: User, submission: Submission) -> Job:
+    """Checks the job, but not whether its queue takes new ones: an edit of a job that is in it passes here too."""
     spec, stored = submission.spec, StoredTree()
     usable = {**submission.granted, **stored.usable_leaves(actor)}
     leaf = _choose_leaf(spec, stored, usable)
@@ -61,6 +68,8 @@ def draft(*, actor: User, submission: Submission) -> Job:
     if role := usable[leaf]:
         job.priority = role.default_priority if spec.priority is None else spec.priority
         check_priority(role, job.priority)
+    job.drafted_after = dependencies.find_parents(actor, spec.after, job.department_id)
+    job.unmet = dependencies.count_unmet(job.drafted_after)
     backend, chooser = configured_backend(), load_chooser(stored, hopeful=True)
     if backend.is_kubernetes:
         vetting.vet(spec, leaf, stored, list(chooser.cluster.pools.values()))
@@ -97,14 +106,32 @@ def unchecked(actor: User, submission: Submission, leaf: str, stored: StoredTree
 
 @transaction.atomic
 def enqueue(job: Job, message: str) -> None:
-    # A save of configuration takes the same lock before it looks for jobs in a leaf that it removes.
+    if job.unmet:
+        # A pass locks jobs in any order, but only under this lock, so it cannot deadlock with those of the parents.
+        SiteSettings.load(lock=True)
+    # A save of configuration takes the same lock before it drains a queue, or looks for jobs in a leaf that it removes.
     Quota.objects.select_for_update(no_key=True).get(pk=job.queue.quota_id)
-    if Queue.objects.filter(pk=job.queue_id, archived=True).exists():
+    queue = Queue.objects.get(pk=job.queue_id)
+    if queue.archived:
         raise InvalidInput(f"the leaf quota {job.queue.quota} has just been removed", field="quota")
+    if job.drafted_after is not None:
+        _refuse_if_draining(queue)
+    parents = job.parents
+    if job.unmet:
+        job.unmet = dependencies.count_unmet(dependencies.lock_parents(parents))
     job.lane = lanes.saved(job.lane)
     transitions.create(job, message)
+    if parents:
+        job.after.add(*parents)
     audit.record(actor=job.user, action="job.submit", subject=str(job))
     wake_scheduler()
+
+
+def _refuse_if_draining(queue: Queue) -> None:
+    if queue.draining:
+        raise Conflict(
+            f"the queue of {queue.quota} is draining, and takes no new jobs until a manager resumes it", field="quota"
+        )
 
 
 def _unused_placement(spec: JobSpec, cluster: Cluster) -> list[str]:

@@ -23,7 +23,7 @@ def waiting_job(job: models.Job) -> WaitingJob:
 class SqlBacklog:
     def __init__(self, now: datetime) -> None:
         ready = Q(not_before=None) | Q(not_before__lte=now)
-        self._queued = models.Job.objects.filter(ready, state=State.QUEUED).order_by(*QUEUE_ORDER)
+        self._queued = models.Job.objects.filter(ready, state=State.QUEUED, unmet=0).order_by(*QUEUE_ORDER)
 
     def heads(self) -> list[WaitingJob]:
         return self._heads

@@ -3,7 +3,6 @@ import re
 import secrets
 import zipfile
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -11,10 +10,10 @@ from django.core.files.uploadedfile import UploadedFile
 
 from fairturn.domain.errors import Problem
 from fairturn.domain.fields import MAX_INTEGER, read_data, read_documents
-from fairturn.domain.jobfile import read_job
+from fairturn.domain.jobfile import OVERRIDES, overridden, read_job
 from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.shorthand import spec_data
-from fairturn.domain.specfile import MAX_REPLICAS, read_job_name, read_spec
+from fairturn.domain.specfile import MAX_REPLICAS, read_spec
 
 
 def _text(placeholder: str = "", **options: Any) -> forms.CharField:
@@ -37,11 +36,13 @@ class SubmitForm(forms.Form):
         required=False, min_value=-MAX_INTEGER, max_value=MAX_INTEGER, help_text="By default your role's."
     )
     time_limit = _text("such as 2h")
+    retries = forms.IntegerField(required=False, min_value=0, max_value=MAX_INTEGER)
+    after = _text("such as 12, 15", help_text="Ids of jobs that must succeed first.")
     manifest = forms.CharField(
         required=False,
         strip=False,
         label="RayJob manifest or job spec",
-        help_text="It replaces the command, the size and the time limit.",
+        help_text="It replaces the command and the size.",
         widget=forms.Textarea({"rows": 12, "spellcheck": "false"}),
     )
 
@@ -51,6 +52,7 @@ class SubmitForm(forms.Form):
         self.fields["quota"] = forms.ChoiceField(required=False, choices=unchosen + [(leaf, leaf) for leaf in leaves])
         for name, field in self.fields.items():
             field.widget.attrs["class"] = "form-select" if name == "quota" else "form-control"
+        self.fields["code"].widget.attrs["hx-preserve"] = True  # the chosen file outlasts a check
 
     def clean_manifest(self) -> str:
         manifest: str = self.cleaned_data["manifest"]
@@ -64,13 +66,8 @@ class SubmitForm(forms.Form):
             spec = read_job(read_documents(values["manifest"], warnings))
         else:
             data = spec_data(**{name: values[name] for name in ("entrypoint", "cpu", "memory", "gpu", "workers")})
-            spec = read_spec(read_data(data | {"time_limit": values["time_limit"] or None}, warnings))
-        return replace(
-            spec,
-            quota=values["quota"] or spec.quota,
-            name=read_job_name(read_data(values["name"])) if values["name"] else spec.name,
-            priority=spec.priority if values["priority"] is None else values["priority"],
-        )
+            spec = read_spec(read_data(data, warnings))
+        return overridden(spec, read_data({name: values[name] for name in OVERRIDES if values[name] != ""}))
 
     def archive(self) -> Iterable[bytes] | None:
         code: UploadedFile[bytes] | None = self.cleaned_data["code"]

@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from fairturn_web.views import jobs, login, logs, quotas, submit
+from fairturn_web.views import jobs, login, logs, members, queues, quotas, submit
 
 urlpatterns = [
     path("", jobs.job_list, name="jobs"),
@@ -12,5 +12,8 @@ urlpatterns = [
     path("jobs/<int:job_id>/act/", jobs.act, name="job-act"),
     path("jobs/<int:job_id>/log/", logs.more, name="job-log"),
     path("jobs/<int:job_id>/log/<int:number>.txt", logs.whole, name="job-log-whole"),
+    path("queues/", queues.queues, name="queues"),
+    path("queues/act/", queues.act, name="queue-act"),
+    path("members/", members.members, name="members"),
     path("quotas/", quotas.quotas, name="quotas"),
 ]

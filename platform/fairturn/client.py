@@ -69,7 +69,7 @@ class Client:
         return cls(url, token)
 
     def submit(self, job: Json | str, *, idempotency_key: str | None = None, **query: object) -> Json:
-        """A spec as data, or a file's text. The query may have quota, name, priority, upload and dry_run."""
+        """A spec as data, or a file's text. The query is that of `POST jobs/`, such as quota, after and dry_run."""
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return self._json("POST", "jobs/", job, query, headers)
 
@@ -94,6 +94,10 @@ class Client:
     def set_priority(self, job_id: str, priority: int) -> Json:
         return self._json("PATCH", _job_route(job_id), {"priority": priority})
 
+    def extend(self, job_id: str, time_limit: str) -> Json:
+        """A new total such as 3h, or an addition such as +1h."""
+        return self._json("PATCH", _job_route(job_id), {"time_limit": time_limit})
+
     def log(self, job_id: str, *, attempt: int | None = None, offset: int = 0) -> Iterator[bytes]:
         with self._open("GET", f"{_job_route(job_id)}logs/", query={"attempt": attempt, "offset": offset}) as response:
             yield from iter(lambda: response.read(2**16), b"")
@@ -106,6 +110,17 @@ class Client:
 
     def queues(self) -> list[Json]:
         return list(self._json("GET", "queues/")["results"])
+
+    def act_on_queue(self, name: str, verb: str, **query: object) -> Json:
+        """Pause, drain or resume."""
+        return self._json("POST", f"queues/{_segment(name, 'a queue')}/{verb}/", query=query)
+
+    def members(self) -> list[Json]:
+        return list(self._json("GET", "members/")["results"])
+
+    def set_limit(self, user: str, limit: Mapping[str, object], *, department: str | None = None) -> Json:
+        """An empty limit clears it."""
+        return self._json("PATCH", f"members/{_segment(user, 'a user')}/", {"max": limit}, {"department": department})
 
     def quotas(self) -> list[Json]:
         return list(self._json("GET", "quotas/")["results"])
@@ -170,9 +185,13 @@ class Client:
 
 
 def _job_route(job_id: str) -> str:
-    if not job_id or "/" in job_id:
-        raise InvalidInput(f"{job_id!r} is not a job id")
-    return f"jobs/{quote(job_id, safe='', errors='replace')}/"
+    return f"jobs/{_segment(job_id, 'a job id')}/"
+
+
+def _segment(text: str, what: str) -> str:
+    if not text or "/" in text:
+        raise InvalidInput(f"{text!r} is not {what}")
+    return quote(text, safe="", errors="replace")
 
 
 def _encoded(body: Json | str | bytes | None) -> tuple[bytes | None, str]:

@@ -1,6 +1,8 @@
 from datetime import datetime
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from apps.jobs import logs
 from apps.jobs.models import Job
@@ -142,3 +144,28 @@ def test_logs_by_attempt_and_byte_offset(site, api):
         read(query) for query in ("", "?attempt=1", "?attempt=1&offset=3", "?offset=99", "?attempt=3", "?offset=-1")
     ]
     assert answers == [b"again", b"caf\xc3\xa9\0\n", b"\xc3\xa9\0\n", b"", 404, 400]
+
+
+def test_after_in_a_query_adds_to_the_bodys_and_shows_in_a_dry_run(site, api):
+    first, second = (str(site.submit(site.intern).pk) for _ in range(2))
+    body = SPEC | {"after": [first], "time_limit": "1h"}
+    for query in ("dry_run=true", "dry_run=false"):
+        job = api(site.intern, "POST", f"jobs/?after={second}&time_limit=2h&{query}", body).json()
+        assert (job["after"], job["time_limit"], job["time_left"]) == ([first, second], 7200, None)
+        assert job["reason"].startswith("Waiting for 2 jobs to succeed")
+    for after in ("", "99999999"):
+        assert (
+            api(site.intern, "POST", f"jobs/?dry_run=true&after={after}", SPEC).json()["errors"][0]["field"] == "after"
+        )
+
+
+def test_lists_make_no_query_for_each_dependant(site, api):
+    parent, counts = site.running(site.intern, time_limit="1h"), []
+    for more in (1, 5):
+        for _ in range(more):
+            site.submit(site.intern, after=[parent.pk])
+        with CaptureQueriesContext(connection) as queries:
+            api(site.intern, "GET", "jobs/")
+            api(site.intern, "GET", "queues/")
+        counts.append(len(queries))
+    assert counts[0] == counts[1]

@@ -1,3 +1,5 @@
+from dataclasses import fields
+
 import pytest
 import yaml
 from django.contrib import admin
@@ -9,7 +11,8 @@ from apps.accounts.models import Department, Member, Role
 from apps.audit.models import AuditRecord
 from apps.pools.models import Pool
 from apps.queues.models import Queue
-from apps.quotas.models import Quota
+from apps.quotas.models import Quota, SiteSettings
+from fairturn.domain.site.model import Settings
 from support.site import token_for
 
 pytestmark = pytest.mark.django_db
@@ -57,8 +60,15 @@ def test_every_page_opens_for_a_site_admin_and_for_no_other_staff(site, browser)
 
 
 def test_saving_a_form_untouched_changes_nothing(site, browser):
+    data = yaml.safe_load(site.export())
+    data["tree"]["children"][0] |= {"weight": 0.5, "per_user": {"memory": "1Gi"}, "shared_guarantee": True}
+    data["tree"]["children"][0]["budget"] = {"gpu": 500, "memory": "1Ti", "cost": 0.00002, "per": "week"}
+    data["queues"]["intern-text"] = {"preempt_lower_priority": True, "draining": True}
+    data["departments"][0]["members"][0]["max"] = {"gpu": 2}
+    data["settings"] |= {"half_life": "36h", "oversell": 1.25, "max_recycles": 0, "gang_scheduler": "volcano"}
+    site.apply(yaml.safe_dump(data))
     before = site.export()
-    for model in (Quota, Queue, Department, Role, Member):
+    for model in (Quota, Queue, Department, Role, Member, SiteSettings):
         for row in model.objects.all():
             assert save(browser, row) == {}
     assert site.export() == before
@@ -78,6 +88,8 @@ def test_a_quota_is_edited_in_human_units_and_audited(site, browser):
         ("intern-text", {"max": "cpu: 0,5"}, "max", "not a quantity"),
         ("intern-text", {"max": "cpu"}, "max", "name: value"),
         ("intern-text", {"namespaces": "intern-video"}, "namespaces", "is on both"),
+        ("intern-text", {"weight": "0"}, "weight", "above 0"),
+        ("intern-text", {"budget": "gpu: 5"}, "budget", "day, week, month"),
         ("group-text", {"namespaces": "x"}, "namespaces", "only a leaf"),
         ("group-text", {"parent": "intern-text"}, "parent", "under itself"),
         ("group-text", {"parent": ""}, "parent", "one root"),
@@ -150,3 +162,19 @@ def test_a_department_is_allowed_more(site, browser):
     assert not save(browser, text, allow="host_ports: [80]\nsecrets: false")
     assert not save(browser, text)
     assert Department.objects.get(name="text").allow == {"host_ports": ["80"], "secrets": []}
+
+
+def test_sharing_and_settings_are_edited(site, browser):
+    assert not save(browser, quota("group-text"), weight="2", per_user="jobs: 2", budget="cost: 9.5, per: month")
+    group = yaml.safe_load(site.export())["tree"]["children"][0]
+    assert (group["weight"], group["per_user"], group["budget"]) == (2, {"jobs": 2}, {"cost": 9.5, "per": "month"})
+    form = browser.get(url(SiteSettings, "changelist")).context["adminform"].form
+    assert set(form.fields) == {field.name for field in fields(Settings)}
+    assert "above 0" in save(browser, SiteSettings.load(), half_life="0")["half_life"][0]
+    assert not save(browser, SiteSettings.load(), grace_period="2m", default_image="")
+    assert SiteSettings.load().values == Settings(grace_period=120)
+
+
+def test_a_queue_is_drained_from_the_list(site, browser):
+    chosen = {"action": "drain", "_selected_action": [quota("intern-text").queue.pk]}
+    assert "intern-text is drained" in browser.post(url(Queue, "changelist"), chosen, follow=True).text

@@ -69,3 +69,20 @@ def test_apply_takes_several_files_all_or_none(site, run, tmp_path):
     run("apply", first, second, user=site.admin)
     assert "min_runtime: 1m" in site.export()
     assert "root/group-text/intern-text" in run("quotas").stdout
+
+
+def test_a_pipeline_and_its_manager(site, run):
+    first = run("submit", "--time-limit", "1h", "--retries", 2, "--", "true").stdout.strip()
+    second = run("submit", "--after", first, "--", "true")
+    assert second.stderr.splitlines()[-1].startswith("Start")
+    assert (Job.objects.get(pk=first).spec.retries, Job.objects.get(pk=second.stdout).unmet) == (2, 1)
+    assert "--after is empty" in run("submit", "--after", "", "--", "true", expect=2).stderr
+    assert "a time limit of 1h30m" in run("extend", first, "+30m", user=site.engineer).stderr
+    assert "is paused" in run("pause", "intern-text", "--requeue", user=site.engineer).stderr
+    run("drain", "root/group-text/intern-text", user=site.engineer)
+    assert "paused and draining, with 2 jobs left" in run("queues").stdout
+    assert "is open" in run("resume", "intern-text", user=site.engineer).stderr
+    run("limit", "text-intern", "gpu=4", "jobs=2", user=site.engineer)
+    assert "nvidia.com/gpu 4, jobs 2" in run("members").stdout
+    assert "or --clear" in run("limit", "text-intern", user=site.engineer, expect=2).stderr
+    assert "no limit of their own" in run("limit", "text-intern", "--clear", user=site.engineer).stderr

@@ -34,7 +34,7 @@ def job_pages(job):
 
 
 def test_pages_need_a_login(site, client):
-    for page in ("/", "/submit/", "/quotas/", *job_pages(site.running(site.intern))):
+    for page in ("/", "/submit/", "/quotas/", "/queues/", "/members/", *job_pages(site.running(site.intern))):
         assert client.get(page)["Location"] == f"/login/?next={page}"
     assert client.get("/", headers={"HX-Request": "true"}, follow=True)["HX-Refresh"] == "true"
 
@@ -105,6 +105,7 @@ def test_the_form_takes_a_manifest(intern):
         ({"gpu": "-1"}, "gpu", "negative"),
         ({"entrypoint": ""}, "entrypoint", "required"),
         ({"time_limit": "long"}, "time_limit", "not a duration"),
+        ({"after": "99999999"}, "after", "no job"),
         ({"priority": "5"}, "priority", "above the highest"),
         ({"quota": "algorithm-text"}, "quota", "valid choice"),
         ({"workers": "40"}, "__all__", "request 41, max 40"),
@@ -159,3 +160,39 @@ def test_a_job_on_kubernetes_shows_its_dashboard_its_pods_and_an_outage(site, in
         "Waiting for Kubernetes: the <API> server did not answer",
     ):
         assert (html.escape(text) in page, text in page) == (True, False)
+
+
+def test_the_form_checks_a_job_without_submitting_it(site, intern):
+    site.running(site.engineer)
+    page = intern.post("/submit/", FORM | {"check": "1", "code": SimpleUploadedFile("a.py", b"1")}).text
+    assert "It would be queued in intern-text at position 1" in page
+    assert "request 31, max 40, used 31" in page
+    assert "request 41, max 40" in intern.post("/submit/", FORM | {"check": "1", "workers": "40"}).text
+    assert (Job.objects.count(), Upload.objects.count()) == (1, 0)
+
+
+def test_a_job_and_its_parent_link_to_each_other(site, intern):
+    parent = site.running(site.intern, name="<b>parent</b>")
+    page = intern.post("/submit/", FORM | {"after": str(parent.pk), "retries": "2"}, follow=True)
+    assert f'href="/jobs/{parent.pk}/">&lt;b&gt;parent' in page.text
+    assert "0 of 2 used" in page.text
+    assert f'href="{page.request["PATH_INFO"]}">a</a>' in intern.get(f"/jobs/{parent.pk}/").text
+
+
+def test_only_a_manager_gets_to_extend_pause_and_limit(site, client):
+    job, _ = site.running(site.intern, time_limit="1h"), site.submit(site.intern, name="<b>next</b>")
+    site.submit(site.outsider, name="private")
+    limit = {"user": "text-intern", "department": "text", "max": "cpu 4, memory=8Gi"}
+    for user, may in ((site.intern, False), (site.engineer, True)):
+        client.force_login(user)
+        page = client.post(f"/jobs/{job.pk}/act/", {"time_limit": "+1h"}, follow=True).text
+        assert (">Extend<" in page, "extended from 1h to 2h" in page) == (may, may)
+        page = client.post("/queues/act/", {"queue": "intern-text", "verb": "pause"}, follow=True).text
+        assert (">Resume<" in page, "Its queue is paused" in page) == (may, may)
+        assert ("&lt;b&gt;next" in page, "private" in page) == (True, False)
+        page = client.post("/members/", limit, follow=True).text
+        assert ('value="cpu 4, memory 8Gi"' in page, "video" in page) == (may, False)
+    page = client.post("/members/", limit | {"max": "memory 8GB"}).text
+    assert ('value="memory 8GB"' in page, "did you mean 8Gi" in page) == (True, True)
+    client.force_login(site.intern)
+    assert "cpu 4, memory 8Gi" in client.get("/members/").text

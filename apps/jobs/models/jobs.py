@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
@@ -9,6 +11,7 @@ from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.states import State
 
 _QUEUED = models.Q(state=State.QUEUED.value)
+_READY = _QUEUED & models.Q(unmet=0)
 
 
 class Lane(models.Model):
@@ -38,6 +41,8 @@ class Job(models.Model):
     priority = models.IntegerField()
     time_limit = models.FloatField(null=True)
     namespace = models.CharField(max_length=63, blank=True, help_text="Where it runs, if its quota still has it.")
+    after = models.ManyToManyField("self", symmetrical=False, related_name="dependants")
+    unmet = models.PositiveIntegerField(default=0, help_text="How many of `after` are still to succeed.")
 
     stored_spec = models.JSONField()
     source = models.TextField(blank=True, help_text="The file as it was submitted.")
@@ -57,9 +62,12 @@ class Job(models.Model):
     submitted_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
+    drafted_after: "Sequence[Job] | None" = None
+    """What a checked draft will have in `after`. None for a job that was found running, which nothing can refuse."""
+
     class Meta:
         indexes = [
-            models.Index(fields=["lane", "-priority", "id"], condition=_QUEUED, name="queued_by_lane"),
+            models.Index(fields=["lane", "-priority", "id"], condition=_READY, name="queued_by_lane"),
             models.Index(fields=["queue", "-priority", "id"], condition=_QUEUED, name="queued_by_queue"),
         ]
         constraints = [
@@ -74,6 +82,11 @@ class Job(models.Model):
     @property
     def spec(self) -> JobSpec:
         return JobSpec.from_stored(self.stored_spec)
+
+    @property
+    def parents(self) -> "list[Job]":
+        """The jobs that must succeed first, those that have included."""
+        return list(self.after.all() if self.pk else self.drafted_after or ())
 
 
 class Event(models.Model):

@@ -59,7 +59,7 @@ class SiteFileForm(forms.ModelForm[Any]):
 
 
 class SiteFileAdmin(SiteAdminsOnly, admin.ModelAdmin[Any]):
-    actions = None
+    actions: Any = None
     fixed_fields: ClassVar[tuple[str, ...]] = ()
     """What identifies the row in the site file, and so cannot change."""
 

@@ -1,6 +1,5 @@
 """Form fields that only split what was typed. The values stay text, for the site file's reader to judge."""
 
-import re
 from typing import Any
 
 import yaml
@@ -9,6 +8,7 @@ from django import forms
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.nodes import Node, parse
 from fairturn.domain.resources import Resources, format_amount, in_order
+from fairturn.domain.shorthand import split_pairs
 
 
 class _Lines(forms.CharField):
@@ -20,15 +20,10 @@ class PairsField(_Lines):
     """`cpu: 40`, one to a line."""
 
     def clean(self, value: Any) -> dict[str, str]:
-        pairs: dict[str, str] = {}
-        for entry in filter(None, map(str.strip, re.split(r"\n|,(?!\d)", super().clean(value).strip("{}")))):
-            match = re.fullmatch(r"\"?([^\s:=\"]+)\"?\s*[\s:=]\s*(?:\"\"|\"?([^\"]+)\"?)", entry)
-            if match is None:
-                raise forms.ValidationError(f"Write each as name: value, not as {entry!r}.")
-            if match[1] in pairs:
-                raise forms.ValidationError(f"{match[1]} is given twice.")
-            pairs[match[1]] = match[2] or ""
-        return pairs
+        try:
+            return split_pairs(super().clean(value))
+        except InvalidInput as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class YamlField(_Lines):

@@ -1,16 +1,19 @@
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from apps.jobs.selectors import jobs_left
 from apps.queues.models import Queue
+from apps.siteconfig import queue_control
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm
 
-_RULES = ("priority", "policy", "threshold", "paused")
+_RULES = ("priority", "policy", "threshold", "preempt_lower_priority", "paused", "draining")
 
 
 class QueueForm(SiteFileForm):
     def edit(self, site_file: SiteFile) -> None:
-        site_file["queues"][self.instance.quota.name] = {key: self.value(key) for key in _RULES}
+        site_file["queues"].setdefault(self.instance.quota.name, {}).update({key: self.value(key) for key in _RULES})
 
 
 @admin.register(Queue)
@@ -19,7 +22,9 @@ class QueueAdmin(SiteFileAdmin):
 
     form = QueueForm
     fixed_fields = ("name", "quota")
-    fields = list_display = (*fixed_fields, *_RULES)
+    fields = (*fixed_fields, *_RULES)
+    list_display = (*fields, "jobs_left")
+    actions = ["pause", "pause_and_requeue", "drain", "resume"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
         return Queue.objects.filter(archived=False).select_related("quota").order_by("quota__position")
@@ -28,3 +33,29 @@ class QueueAdmin(SiteFileAdmin):
         return False
 
     has_delete_permission = has_add_permission
+
+    @admin.display(description="jobs left to drain")
+    def jobs_left(self, queue: Queue) -> int | None:
+        return jobs_left(queue)
+
+    @admin.action(description="Pause: start no jobs", permissions=["change"])
+    def pause(self, request: HttpRequest, selected: QuerySet[Queue]) -> None:
+        self._act(request, selected, "pause")
+
+    @admin.action(description="Pause, and requeue the running jobs", permissions=["change"])
+    def pause_and_requeue(self, request: HttpRequest, selected: QuerySet[Queue]) -> None:
+        self._act(request, selected, "pause", requeue=True)
+
+    @admin.action(description="Drain: take no new jobs", permissions=["change"])
+    def drain(self, request: HttpRequest, selected: QuerySet[Queue]) -> None:
+        self._act(request, selected, "drain")
+
+    @admin.action(description="Resume", permissions=["change"])
+    def resume(self, request: HttpRequest, selected: QuerySet[Queue]) -> None:
+        self._act(request, selected, "resume")
+
+    def _act(self, request: HttpRequest, selected: QuerySet[Queue], verb: str, *, requeue: bool = False) -> None:
+        assert isinstance(request.user, User)
+        for queue in selected:
+            change = queue_control.act(actor=request.user, name=queue.quota.name, verb=verb, requeue=requeue)
+            self.message_user(request, change.summary)

@@ -10,7 +10,9 @@ from apps.quotas.models import Quota
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, named
 from apps.siteconfig.admin.fields import PairsField, amounts_text
 from fairturn.domain.errors import InvalidInput
+from fairturn.domain.quantities import as_number
 from fairturn.domain.resources import describe
+from fairturn.domain.site.budgets import budget_data
 
 _LIVE = Quota.objects.filter(archived=False)
 
@@ -20,17 +22,27 @@ class QuotaForm(SiteFileForm):
     min = PairsField("The guarantee, one resource to a line, such as cpu: 40 or memory: 64Gi. One left out is 0.")
     max = PairsField("The ceiling. A resource left out is unlimited here.")
     namespaces = forms.CharField(required=False, help_text="For a leaf. Separate them with commas.")
+    weight = forms.CharField(required=False, help_text="Its fair share beside its siblings'. By default 1.")
+    per_user = PairsField("A ceiling for each user under it, such as gpu: 4 or jobs: 2.")
+    budget = PairsField("Resource-hours or cost, and the period: gpu: 500, cost: 2000, per: month. Or day, or week.")
+    shared_guarantee = forms.BooleanField(
+        required=False, help_text="Any leaf below it may claim all of its guarantee from borrowers outside it."
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for key in ("min", "max"):
+        for key in ("min", "max", "per_user"):
             self.initial[key] = amounts_text(getattr(self.instance, key))
         self.initial["namespaces"] = ", ".join(self.instance.namespaces)
+        self.initial["weight"] = str(as_number(self.instance.weight_thousandths))
+        budget = budget_data(stored) if (stored := self.instance.node().budget) else {}
+        self.initial["budget"] = "\n".join(f"{key}: {value}" for key, value in budget.items())
 
     def edit(self, site_file: SiteFile) -> None:
         name, parent = self.value("name"), self.value("parent")
         node = named(list(_walk(site_file["tree"])), name) if self.instance.pk else {"name": name}
-        node |= {"min": self.value("min"), "max": self.value("max")}
+        node |= {key: self.value(key) for key in ("min", "max", "per_user", "budget", "shared_guarantee")}
+        node["weight"] = self.value("weight") or None
         node["namespaces"] = self.value("namespaces").replace(",", " ").split()
         if self.instance.pk and parent == self.instance.parent:
             return
@@ -53,7 +65,7 @@ class QuotaForm(SiteFileForm):
 @admin.register(Quota)
 class QuotaAdmin(SiteFileAdmin):
     form = QuotaForm
-    fields = ["name", "parent", "min", "max", "namespaces"]
+    fields = ["name", "parent", "min", "max", "namespaces", "weight", "per_user", "budget", "shared_guarantee"]
     fixed_fields = ("name",)
     list_display = ["indented_name", "guarantee", "ceiling", "department"]
     list_select_related = ["department"]

@@ -1,14 +1,23 @@
 from datetime import datetime
+from fractions import Fraction
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
+from apps.jobs.selectors import queue_state
+from apps.scheduler.status import BudgetStatus, Estimate, JobStatus
 from fairturn.domain.durations import format_duration
+from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import JOBS, Resources, describe
+from fairturn.domain.spending import describe_spending
+from fairturn.domain.start_phrases import roughly, start_sentence
+from fairturn.domain.states import WAITING
 
 register = template.Library()
 register.filter("duration", format_duration)
+register.filter("amounts", describe)
+register.filter("queue_state", queue_state)
 
 _COLOURS = {
     **dict.fromkeys(("queued", "preempted", "recycled", "lost"), "yellow"),
@@ -29,9 +38,43 @@ def badge(state: str) -> str:
 def ago(moment: datetime) -> str:
     seconds = int((timezone.now() - moment).total_seconds())
     text = next((f"{seconds // size} {unit} ago" for unit, size in _UNITS if seconds >= size), "just now")
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T %Z}", text)
+    return _time(moment, text)
+
+
+@register.filter
+def ahead(moment: datetime) -> str:
+    return _time(moment, f"in {roughly(max(0, (moment - timezone.now()).total_seconds()))}")
+
+
+@register.filter
+def start(status: JobStatus) -> str:
+    """When a waiting job will start, with the exact time on hover."""
+    if status.job.state not in WAITING:
+        return ""
+    estimate = status.estimate or Estimate()
+    text = start_sentence(timezone.now(), estimate.likely, estimate.earliest, estimate.latest, estimate.note)
+    return _time(estimate.likely, text) if estimate.likely else text
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+@register.filter
+def number(value: Fraction) -> str:
+    return str(as_number(int(value * UNIT)))
+
+
+@register.filter
+def spending(budget: BudgetStatus) -> str:
+    return describe_spending(budget.limits, budget.spent)
 
 
 @register.filter
 def demand(resources: Resources) -> str:
     return describe({name: amount for name, amount in resources.items() if name != JOBS})
+
+
+def _time(moment: datetime, text: str) -> str:
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T %Z}", text)

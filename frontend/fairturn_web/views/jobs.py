@@ -3,9 +3,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from apps.jobs import control, selectors
+from apps.accounts.selectors import manages
+from apps.jobs import control, dependencies, selectors
 from apps.scheduler.status import job_status, job_statuses
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput
+from fairturn.domain.extensions import read_extension
 from fairturn.domain.fields import read_data
 from fairturn.domain.states import ADMITTED, FINISHED, WAITING
 from fairturn_web.views import logs
@@ -13,6 +15,7 @@ from fairturn_web.views.base import SignedInRequest, page
 
 _PAGE_SIZE = 50
 _MOST_PODS = 100
+_MOST_DEPENDANTS = 50
 _GROUPS = {"All": frozenset[str](), "Waiting": WAITING, "Running": ADMITTED, "Finished": FINISHED}
 _TABS = {title: ",".join(sorted(states)) for title, states in _GROUPS.items()}
 
@@ -22,6 +25,7 @@ _TABS = {title: ",".join(sorted(states)) for title, states in _GROUPS.items()}
 def job_list(request: SignedInRequest) -> HttpResponse:
     query = read_data(request.GET.dict())
     jobs, cursor = selectors.job_page(request.user, query, _PAGE_SIZE)
+    dependencies.prefetch_parents(jobs)
     context = {"statuses": job_statuses(jobs), "cursor": cursor, "tabs": _TABS, "state": query["state"].text()}
     return render(request, "fairturn/job_list.html", context)
 
@@ -33,6 +37,8 @@ def job_detail(request: SignedInRequest, job_id: int) -> HttpResponse:
     number = read_data(request.GET.dict())["attempt"].integer(least=1) or None
     attempt = selectors.get_attempt(job, number)
     pods = selectors.pod_reports(attempt)
+    dependencies.prefetch_parents([job])
+    dependants = dependencies.dependants_of(job)
     context = {
         "job": job,
         "spec": job.spec,
@@ -42,6 +48,10 @@ def job_detail(request: SignedInRequest, job_id: int) -> HttpResponse:
         "more_pods": len(pods[_MOST_PODS:]),
         "is_live": job.state not in FINISHED,
         "may_control": selectors.may_control(request.user, job),
+        "may_extend": job.time_limit and job.state in control.EXTENSIBLE and manages(request.user, job.department_id),
+        "time_left": selectors.time_left(job),
+        "dependants": dependants[:_MOST_DEPENDANTS],
+        "more_dependants": dependants[_MOST_DEPENDANTS:].count(),
     }
     if "HX-Request" not in request.headers:
         context["log"] = logs.panel(job, number)
@@ -55,6 +65,8 @@ def act(request: SignedInRequest, job_id: int) -> HttpResponse:
     try:
         if action := control.ACTIONS.get(form["verb"].text()):
             action(actor=request.user, job_id=job_id)
+        elif form["time_limit"]:
+            control.extend(actor=request.user, job_id=job_id, extension=read_extension(form["time_limit"]))
         else:
             control.set_priority(actor=request.user, job_id=job_id, priority=form["priority"].required().integer())
     except (Conflict, Forbidden, InvalidInput) as refusal:

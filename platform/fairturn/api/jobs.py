@@ -1,8 +1,8 @@
 import re
-from dataclasses import replace
 from http import HTTPStatus
 
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -11,25 +11,24 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from apps.jobs import control, logs, selectors, submission, uploads
+from apps.jobs import control, dependencies, logs, selectors, submission, uploads
 from apps.jobs.models import Upload
 from apps.scheduler.status import draft_status, job_status, job_statuses
 from fairturn.api import bodies
 from fairturn.api.access import caller
 from fairturn.api.serializers import (
     PROBLEMS,
+    JobChangeSerializer,
     JobSerializer,
     PodSerializer,
-    PrioritySerializer,
     UploadSerializer,
     page,
     page_of,
 )
 from fairturn.domain.errors import InvalidInput, Problem
+from fairturn.domain.extensions import read_extension
 from fairturn.domain.fields import Field, read_data
-from fairturn.domain.jobfile import read_job
-from fairturn.domain.jobspec import JobSpec
-from fairturn.domain.specfile import read_job_name
+from fairturn.domain.jobfile import OVERRIDES, overridden, read_job
 from fairturn.domain.text import decode
 
 _ONE_JOB = {200: JobSerializer, **PROBLEMS}
@@ -53,14 +52,18 @@ class Jobs(APIView):
         """The jobs of the caller's departments, newest first."""
         query = bodies.query(request, "state", "quota", "user", "limit", "cursor")
         jobs, cursor = selectors.job_page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
+        dependencies.prefetch_parents(jobs)
         next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
         return Response(page(JobSerializer, job_statuses(jobs), next_url))
 
     @extend_schema(
         parameters=[
-            OpenApiParameter("quota", description="Overrides the body's, as do name and priority."),
+            OpenApiParameter("quota", description="Overrides the body's, as do the next four."),
             OpenApiParameter("name"),
             OpenApiParameter("priority", int),
+            OpenApiParameter("time_limit", description="Seconds, or a duration such as 2h."),
+            OpenApiParameter("retries", int),
+            OpenApiParameter("after", description="Job ids, with commas, that must succeed first. Adds to the body's."),
             OpenApiParameter(
                 "upload", description="The id of an upload, to be the job's working directory. A dry run takes any."
             ),
@@ -72,18 +75,18 @@ class Jobs(APIView):
     )
     def post(self, request: Request) -> Response:
         """Submit a job spec or a RayJob manifest. A dry run answers 200 and saves nothing."""
-        actor, query = caller(request), bodies.query(request, "quota", "name", "priority", "upload", "dry_run")
+        actor, query = caller(request), bodies.query(request, *OVERRIDES, "upload", "dry_run")
         warnings: list[Problem] = []
         key = read_data({_KEY_HEADER: request.headers.get(_KEY_HEADER)})[_KEY_HEADER]
         wanted = submission.Submission(
-            spec=_overridden(read_job(bodies.documents(request, warnings)), query),
+            spec=overridden(read_job(bodies.documents(request, warnings)), query),
             source=decode(request.body),
             upload=_upload(actor, query),
             warnings=warnings,
             idempotency_key=key.matching(_KEY, "at most 255 ASCII characters") if key.text() else "",
         )
         if query["dry_run"].flag():
-            return Response(JobSerializer(draft_status(submission.draft(actor=actor, submission=wanted))).data)
+            return Response(JobSerializer(draft_status(submission.rehearse(actor=actor, submission=wanted))).data)
         job = submission.submit(actor=actor, submission=wanted)
         return Response(
             JobSerializer(job_status(job)).data, HTTPStatus.CREATED, headers={"Location": f"{request.path}{job.pk}/"}
@@ -95,11 +98,18 @@ class JobDetail(APIView):
     def get(self, request: Request, job_id: str) -> Response:
         return _job_response(request, job_id)
 
-    @extend_schema(request=PrioritySerializer, responses=_ONE_JOB)
+    @extend_schema(request=JobChangeSerializer, responses=_ONE_JOB)
     def patch(self, request: Request, job_id: str) -> Response:
+        """Change its priority, extend its time limit, or both."""
         bodies.query(request)
-        priority = bodies.arguments(request, "priority")["priority"].required().integer()
-        control.set_priority(actor=caller(request), job_id=job_id, priority=priority)
+        actor, change = caller(request), bodies.arguments(request, "priority", "time_limit")
+        if not (stated := change.keys()):
+            change.fail("give priority, time_limit or both")
+        with transaction.atomic():
+            if "priority" in stated:
+                control.set_priority(actor=actor, job_id=job_id, priority=change["priority"].required().integer())
+            if "time_limit" in stated:
+                control.extend(actor=actor, job_id=job_id, extension=read_extension(change["time_limit"]))
         return _job_response(request, job_id)
 
 
@@ -157,7 +167,9 @@ class Uploads(APIView):
 
 
 def _job_response(request: Request, job_id: str) -> Response:
-    return Response(JobSerializer(job_status(selectors.get_job(caller(request), job_id))).data)
+    job = selectors.get_job(caller(request), job_id)
+    dependencies.prefetch_parents([job])
+    return Response(JobSerializer(job_status(job)).data)
 
 
 def _upload(actor: User, query: Field) -> Upload | None:
@@ -165,12 +177,3 @@ def _upload(actor: User, query: Field) -> Upload | None:
         return None
     # A dry run comes before the upload, so that a job which is refused uploads nothing.
     return Upload() if query["dry_run"].flag() else uploads.find(actor=actor, digest=query["upload"].text())
-
-
-def _overridden(spec: JobSpec, query: Field) -> JobSpec:
-    return replace(
-        spec,
-        quota=query["quota"].text() or spec.quota,
-        name=read_job_name(query["name"]) if query["name"] else spec.name,
-        priority=query["priority"].integer() if query["priority"] else spec.priority,
-    )

@@ -7,6 +7,10 @@ from rest_framework import serializers
 
 from apps.accounts.models import Token
 from apps.jobs.models import Attempt
+from apps.jobs.selectors import jobs_left, queue_state, time_left
+from apps.scheduler.status import JobStatus, QueueStatus, QuotaStatus
+from fairturn.domain.periods import Period
+from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import Resources, as_numbers
 from fairturn.domain.states import Outcome, State
 
@@ -51,6 +55,19 @@ class PodSerializer(Serializer):
     events = serializers.ListField(child=serializers.CharField())
 
 
+class EstimateSerializer(Serializer):
+    earliest = serializers.DateTimeField(allow_null=True)
+    latest = serializers.DateTimeField(allow_null=True, help_text="Null if there is no upper end.")
+    note = serializers.CharField(allow_blank=True, help_text="Why the start is unknown, if it is.")
+    made_at = serializers.DateTimeField(allow_null=True)
+
+
+def _estimated_start() -> serializers.DateTimeField:
+    return serializers.DateTimeField(
+        source="estimate.likely", allow_null=True, help_text="Null if it is unknown, or the job is not waiting."
+    )
+
+
 class JobSerializer(Serializer):
     id = serializers.CharField(source="job.pk", allow_null=True, help_text="Null for a dry run.")
     name = serializers.CharField(source="job.name")
@@ -65,11 +82,21 @@ class JobSerializer(Serializer):
     reason = serializers.CharField()
     stuck = serializers.BooleanField(help_text="It has been stopping for longer than the site's stop_timeout.")
     dashboard_command = serializers.CharField(allow_null=True, help_text="Brings its Ray dashboard to localhost:8265.")
-    estimated_start = serializers.DateTimeField(allow_null=True, help_text="Null: this version makes no estimates.")
+    estimated_start = _estimated_start()
+    estimate = EstimateSerializer(allow_null=True)
+    after = serializers.SerializerMethodField(help_text="The jobs that must succeed first.")
+    time_limit = serializers.FloatField(source="job.time_limit", allow_null=True, help_text="In seconds.")
+    time_left = serializers.SerializerMethodField(help_text="In seconds, while it runs under a time limit.")
     submitted_at = serializers.DateTimeField(source="job.submitted_at")
     ended_at = serializers.DateTimeField(source="job.ended_at", allow_null=True)
     warnings = serializers.ListField(source="job.warnings", child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
+
+    def get_after(self, status: JobStatus) -> list[str]:
+        return [str(parent.pk) for parent in status.job.parents]
+
+    def get_time_left(self, status: JobStatus) -> int | None:
+        return time_left(status.job)
 
 
 class QueuedJobSerializer(Serializer):
@@ -77,6 +104,8 @@ class QueuedJobSerializer(Serializer):
     name = serializers.CharField(source="job.name")
     position = serializers.IntegerField(allow_null=True)
     reason = serializers.CharField()
+    estimated_start = _estimated_start()
+    estimate = EstimateSerializer(allow_null=True)
 
 
 class QueueSerializer(Serializer):
@@ -85,8 +114,25 @@ class QueueSerializer(Serializer):
     priority = serializers.IntegerField(source="queue.priority")
     policy = serializers.CharField(source="queue.policy")
     paused = serializers.BooleanField(source="queue.paused")
+    draining = serializers.BooleanField(source="queue.draining")
+    jobs_left = serializers.SerializerMethodField(help_text="While it is draining: its waiting and running jobs.")
+    summary = serializers.SerializerMethodField(help_text="Its state in words.")
+    preempt_lower_priority = serializers.BooleanField(source="queue.preempt_lower_priority")
     active = QueuedJobSerializer(many=True)
     backoff = QueuedJobSerializer(many=True)
+
+    def get_jobs_left(self, status: QueueStatus) -> int | None:
+        return jobs_left(status.queue)
+
+    def get_summary(self, status: QueueStatus) -> str:
+        return queue_state(status.queue)
+
+
+class BudgetSerializer(Serializer):
+    per = serializers.ChoiceField([period.value for period in Period])
+    limits = serializers.DictField(child=serializers.FloatField(), help_text="Resource-hours, and money as `cost`.")
+    spent = serializers.DictField(child=serializers.FloatField())
+    renews_at = serializers.DateTimeField()
 
 
 class QuotaSerializer(Serializer):
@@ -97,6 +143,14 @@ class QuotaSerializer(Serializer):
     max = AmountsField(source="node.max")
     guarantee = AmountsField(help_text="The larger of its min and the sum of its children's guarantees.")
     used = AmountsField()
+    weight = serializers.SerializerMethodField()
+    per_user = AmountsField(source="node.per_user")
+    shared_guarantee = serializers.BooleanField(source="node.shared_guarantee")
+    budget = BudgetSerializer(allow_null=True)
+    recent_share = serializers.FloatField(help_text="Its share of the site from 0 to 1, with older use counting less.")
+
+    def get_weight(self, status: QuotaStatus) -> float:
+        return as_number(int(status.node.weight * UNIT))
 
 
 class PoolSerializer(Serializer):
@@ -130,8 +184,11 @@ class TokenRequestSerializer(Serializer):
     expires_in = serializers.CharField(required=False, help_text="A duration such as 90d. By default a year.")
 
 
-class PrioritySerializer(Serializer):
-    priority = serializers.IntegerField()
+class JobChangeSerializer(Serializer):
+    priority = serializers.IntegerField(required=False)
+    time_limit = serializers.CharField(
+        required=False, help_text="For managers: a longer limit such as 3h or 10800, or an addition such as +1h."
+    )
 
 
 class UploadSerializer(Serializer):

@@ -4,23 +4,15 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.scheduler.pool_status import pool_statuses
-from apps.scheduler.status import queue_statuses, quota_statuses
+from apps.scheduler.status import quota_statuses
 from fairturn.api.access import caller
 from fairturn.api.serializers import (
     PROBLEMS,
     PoolSerializer,
-    QueueSerializer,
     QuotaSerializer,
     page,
     page_of,
 )
-
-
-class Queues(APIView):
-    @extend_schema(responses={200: page_of(QueueSerializer), **PROBLEMS})
-    def get(self, request: Request) -> Response:
-        """The queues of the caller's departments, each with its first 1,000 jobs."""
-        return Response(page(QueueSerializer, queue_statuses(caller(request))))
 
 
 class Quotas(APIView):

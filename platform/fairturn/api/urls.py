@@ -2,7 +2,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from apps.jobs.control import ACTIONS
-from fairturn.api import config, jobs, problems, site, tokens
+from fairturn.api import config, jobs, members, problems, queues, site, tokens
 
 urlpatterns = [
     path("jobs/", jobs.Jobs.as_view()),
@@ -11,7 +11,12 @@ urlpatterns = [
     path("jobs/<str:job_id>/logs/", jobs.JobLog.as_view()),
     path("jobs/<str:job_id>/pods/", jobs.JobPods.as_view()),
     path("uploads/", jobs.Uploads.as_view()),
-    path("queues/", site.Queues.as_view()),
+    path("queues/", queues.Queues.as_view()),
+    path("queues/<str:name>/pause/", queues.Pause.as_view()),
+    path("queues/<str:name>/drain/", queues.Drain.as_view()),
+    path("queues/<str:name>/resume/", queues.Resume.as_view()),
+    path("members/", members.Members.as_view()),
+    path("members/<str:user>/", members.MemberDetail.as_view()),
     path("quotas/", site.Quotas.as_view()),
     path("pools/", site.Pools.as_view()),
     path("config/", config.Config.as_view()),

@@ -3,8 +3,9 @@ import sys
 
 import click
 
-from fairturn.cli import following, output
+from fairturn.cli import estimates, following, output
 from fairturn.client import Client, Json
+from fairturn.domain.durations import format_duration
 
 _job_argument = click.argument("job_id", metavar="JOB")
 
@@ -22,8 +23,9 @@ def jobs(limit: int | None, as_json: bool, **filters: str | None) -> None:
     if as_json:
         output.print_json({"results": found, "next": None})
         return
-    columns = ("id", "name", "user", "quota", "state", "priority", "position", "reason")
-    output.print_table([column.upper() for column in columns], ([job[key] for key in columns] for job in found))
+    columns = ("id", "name", "user", "quota", "state", "priority", "position", "starts", "reason")
+    rows = (job | {"starts": estimates.phrase(job)} for job in found)
+    output.print_table([column.upper() for column in columns], ([row[key] for key in columns] for row in rows))
     if next(every, None):
         output.say(f"These are the newest {len(found)}; --limit shows more.")
 
@@ -32,12 +34,14 @@ def jobs(limit: int | None, as_json: bool, **filters: str | None) -> None:
 @_job_argument
 @output.json_option
 def show(job_id: str, as_json: bool) -> None:
-    """Show a job, why it waits, and its attempts."""
+    """Show a job, why it waits, when it will start, and its attempts."""
     job = Client.discover().job(job_id)
     if as_json:
         output.print_json(job)
         return
-    facts = {key: job[key] for key in ("id", "name", "state", "reason", "position", "user", "quota", "priority")}
+    facts = {key: job[key] for key in ("id", "name", "state", "reason")} | {"start": estimates.sentence(job)}
+    facts |= {key: job[key] for key in ("position", "user", "quota", "priority")}
+    facts |= {"after": ", ".join(job["after"]), "time limit": _time_limit(job)}
     facts |= {"demand": output.demand(job["demand"]), "submitted": _moment(job["submitted_at"])}
     pools = job["attempts"][-1]["pools"] if job["attempts"] else {}
     facts |= {
@@ -104,6 +108,19 @@ def priority(job_id: str, value: int, as_json: bool) -> None:
     _report(Client.discover().set_priority(job_id, value), as_json)
 
 
+@click.command()
+@_job_argument
+@click.argument("time_limit", metavar="LIMIT")
+@output.json_option
+def extend(job_id: str, time_limit: str, as_json: bool) -> None:
+    """For managers: extend a job's time limit, to a total such as 3h or by an addition such as +1h."""
+    job = Client.discover().extend(job_id, time_limit)
+    if as_json:
+        output.print_json(job)
+    else:
+        output.say(f"Job {job['id']} has a time limit of {_time_limit(job)}")
+
+
 def _action(verb: str, summary: str) -> click.Command:
     @click.command(verb, help=summary)
     @_job_argument
@@ -121,6 +138,13 @@ def _report(job: Json, as_json: bool) -> None:
         output.say(following.describe_state(job))
 
 
+def _time_limit(job: Json) -> str | None:
+    if job["time_limit"] is None:
+        return None
+    left = "" if job["time_left"] is None else f", with {format_duration(job['time_left'])} left"
+    return format_duration(job["time_limit"]) + left
+
+
 def _attempt_row(attempt: Json) -> tuple[object, ...]:
     started, ended = _moment(attempt["started_at"]), _moment(attempt["ended_at"])
     return attempt["number"], started, ended, attempt["outcome"], attempt["cause"]
@@ -131,7 +155,7 @@ def _moment(iso: str | None) -> str | None:
 
 
 COMMANDS = [
-    *(jobs, show, logs, pods, wait, priority),
+    *(jobs, show, logs, pods, wait, priority, extend),
     _action("cancel", "Cancel a job, waiting or running."),
     _action("hold", "Keep a queued job from starting."),
     _action("release", "Put a held job back in its place."),

@@ -2,50 +2,35 @@ import click
 
 from fairturn.cli import output
 from fairturn.client import Client, Json
-
-
-@click.command()
-@output.json_option
-def queues(as_json: bool) -> None:
-    """List your departments' queues and the jobs that wait in them."""
-    found = Client.discover().queues()
-    if as_json:
-        output.print_json({"results": found, "next": None})
-        return
-    output.print_table(
-        ("QUEUE", "PRIORITY", "POLICY", "ACTIVE", "BACKOFF"),
-        (
-            (q["name"], q["priority"], q["policy"] + " (paused)" * q["paused"], len(q["active"]), len(q["backoff"]))
-            for q in found
-        ),
-    )
-    waiting = [
-        (queue["quota"], job["position"], kind, job["id"], job["name"], job["reason"])
-        for queue in found
-        for kind in ("active", "backoff")
-        for job in queue[kind]
-    ]
-    if waiting:
-        click.echo()
-        in_order = sorted(waiting, key=lambda row: (row[0], row[1] or float("inf")))
-        output.print_table(("QUOTA", "POSITION", "LIST", "JOB", "NAME", "REASON"), in_order)
+from fairturn.domain.spending import describe_spending
 
 
 @click.command()
 @output.json_option
 def quotas(as_json: bool) -> None:
-    """Show each quota's use against its guarantee and max."""
+    """Show each quota's use against its guarantee, max and budget."""
     found = Client.discover().quotas()
     if as_json:
         output.print_json({"results": found, "next": None})
         return
-    output.print_table(
-        ("QUOTA", "GUARANTEE", "MAX", "USED"),
-        (
-            (quota["path"], *(output.amounts(quota[key]) or "-" for key in ("guarantee", "max", "used")))
-            for quota in found
-        ),
-    )
+    rows = list(map(_quota_row, found))
+    headings = [heading for heading in next(iter(rows), ()) if any(row[heading] for row in rows)]
+    output.print_table(headings, ([row[heading] or "-" for heading in headings] for row in rows))
+
+
+def _quota_row(quota: Json) -> dict[str, str]:
+    """A column that is empty in every row is left out."""
+    budget = quota["budget"]
+    return {
+        "QUOTA": quota["path"],
+        "GUARANTEE": (output.amounts(quota["guarantee"]) or "-") + " (shared)" * quota["shared_guarantee"],
+        "MAX": output.amounts(quota["max"]) or "-",
+        "USED": output.amounts(quota["used"]) or "-",
+        "RECENT SHARE": f"{quota['recent_share']:.1%}",
+        "WEIGHT": "" if quota["weight"] == 1 else str(quota["weight"]),
+        "PER USER": output.amounts(quota["per_user"]),
+        "BUDGET": f"{describe_spending(budget['limits'], budget['spent'])} per {budget['per']}" if budget else "",
+    }
 
 
 @click.command()
@@ -77,4 +62,4 @@ def token(name: str, **options: str | None) -> None:
     click.echo(Client.discover().create_token(name, **options)["token"])
 
 
-COMMANDS = [queues, quotas, pools, token]
+COMMANDS = [quotas, pools, token]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fairturn.cli import following, output
+from fairturn.cli import estimates, following, output
 from fairturn.cli.files import InputFiles
 from fairturn.client import Client, Json
 from fairturn.domain.shorthand import spec_data
@@ -31,13 +31,16 @@ class _SubmitCommand(click.Command):
 @click.option("--gpu", help="Likewise.")
 @click.option("--workers", type=click.IntRange(min=0), help="Workers beside a head of 1 CPU.")
 @click.option("--priority", type=int, help="Higher goes first. By default your role's.")
+@click.option("--time-limit", help="Such as 2h. Past it, the job fails.")
+@click.option("--retries", type=click.IntRange(min=0), help="How often a failed run is requeued.")
+@click.option("--after", multiple=True, metavar="JOB", help="Start only once this job has succeeded. May be repeated.")
 @click.option(
     "--working-dir",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Upload this folder, less what .gitignore lists, and run the job in it.",
 )
 @click.option("--wait", is_flag=True, help="Show its log until it ends, and exit with its result.")
-@click.option("--dry-run", is_flag=True, help="Check it, and say how it would stand.")
+@click.option("--dry-run", is_flag=True, help="Check it, and say how it would stand and when it would start.")
 @output.json_option
 def submit(
     files: tuple[str, ...], command: list[str], working_dir: Path | None, wait: bool, as_json: bool, **options: Any
@@ -48,6 +51,7 @@ def submit(
         raise click.UsageError("give either one FILE or `-- COMMAND`, such as: fairturn submit -- python train.py")
     if files and (stated := [name for name, value in sizes.items() if value is not None]):
         raise click.UsageError(f"--{stated[0]} goes with `-- COMMAND`; a file states its own resources")
+    options["after"] = _joined_ids(options["after"])
     inputs, client = InputFiles(files), Client.discover()
     with inputs.named_in_errors():
         # One argument is a shell line as it stands; several are quoted, so that each arrives as it was typed.
@@ -56,20 +60,32 @@ def submit(
             working_dir = _working_dir_named_in(inputs.text, Path(files[0]).parent)
         job = _send(client, body, working_dir, options)
 
-    output.warn(job["warnings"])
-    if options["dry_run"]:
-        summary = f"It would be queued in {job['quota']}, with {output.demand(job['demand'])},"
-        output.say(summary + following.describe_standing(job))
-    elif wait:
+    _say_how_it_stands(job, will_follow=wait)
+    if wait and not options["dry_run"]:
         job = following.follow(client, job["id"], (sys.stderr if as_json else sys.stdout).buffer)
-    else:
-        output.say(following.describe_state(job))
     if as_json:
         output.print_json(job)
     elif not wait and not options["dry_run"]:
         click.echo(job["id"])
     if wait and not options["dry_run"]:
         following.exit_with_result(job)
+
+
+def _joined_ids(after: tuple[str, ...]) -> str | None:
+    if not all(map(str.strip, after)):
+        raise click.UsageError("--after is empty; it needs a job's id")
+    return ",".join(after) or None
+
+
+def _say_how_it_stands(job: Json, *, will_follow: bool) -> None:
+    output.warn(job["warnings"])
+    if job["id"] is None:
+        summary = f"It would be queued in {job['quota']}, with {output.demand(job['demand'])},"
+        output.say(summary + following.describe_standing(job))
+    elif not will_follow:
+        output.say(following.describe_state(job))
+    if start := estimates.sentence(job):
+        output.say(start)
 
 
 def _send(client: Client, body: Json | str, working_dir: Path | None, query: dict[str, Any]) -> Json:

@@ -12,6 +12,7 @@ PRIORITY = f"{PREFIX}priority"
 PREEMPTIBLE = f"{PREFIX}preemptible"
 SPOT = f"{PREFIX}spot"
 GANG = f"{PREFIX}gang"
+AFTER = f"{PREFIX}after"
 POOLS = f"{PREFIX}pools"
 GPU_MODELS = f"{PREFIX}gpu-models"
 

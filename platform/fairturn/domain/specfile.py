@@ -88,6 +88,11 @@ def read_time_limit(field: Field) -> float | None:
     return field.duration() or None
 
 
+def read_job_ids(field: Field) -> tuple[str, ...]:
+    """From one line of text, with commas or spaces between them."""
+    return tuple(dict.fromkeys(field.text().replace(",", " ").split()))
+
+
 def read_requests(field: Field) -> Resources:
     requests = field.resources()
     for name in requests:

@@ -56,6 +56,8 @@ def read_rayjob(document: Field, config_maps: Mapping[str, Field]) -> JobSpec:
     labels, annotations = metadata["labels"], metadata["annotations"]
     asks_for_gang = any(labels[label] for label in keys.GANG_LABELS) or None
     needs_entrypoint = mode != "InteractiveMode" and not own_submitter
+    # Fairturn keeps the time itself. KubeRay would end the job at this limit even after it has been extended.
+    passed_on = {key: value for key, value in typed(spec).items() if key != "activeDeadlineSeconds"}
     return JobSpec(
         name=specfile.read_job_name(name).rstrip("-"),
         groups=tuple(groups),
@@ -66,6 +68,7 @@ def read_rayjob(document: Field, config_maps: Mapping[str, Field]) -> JobSpec:
         runtime_env=_runtime_env(spec),
         time_limit=specfile.read_time_limit(spec["activeDeadlineSeconds"]),
         retries=spec["backoffLimit"].integer(least=0),
+        after=specfile.read_job_ids(annotations[keys.AFTER]),
         mounted_files=mounted_files(head, config_maps) if head else {},
         cluster_fields=tuple(key for key, entry in spec.entries() if entry and key not in _PORTABLE),
         priority=annotations[keys.PRIORITY].integer() if annotations[keys.PRIORITY] else None,
@@ -74,7 +77,7 @@ def read_rayjob(document: Field, config_maps: Mapping[str, Field]) -> JobSpec:
         gang=asks_for_gang or (annotations[keys.GANG].flag() if annotations[keys.GANG] else None),
         privileges=read_privileges(document),
         has_stock_submitter=mode == "K8sJobMode" and not own_submitter,
-        manifest={"labels": labels.texts_by_key(), "annotations": annotations.texts_by_key(), "spec": typed(spec)},
+        manifest={"labels": labels.texts_by_key(), "annotations": annotations.texts_by_key(), "spec": passed_on},
         config_maps={name: _content(config_map) for name, config_map in config_maps.items()},
     )
 

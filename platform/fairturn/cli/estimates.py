@@ -1,0 +1,27 @@
+"""The start estimate in a job's JSON, in words. Each gives None for a job that is not waiting."""
+
+from datetime import UTC, datetime
+
+from fairturn.client import Json
+from fairturn.domain.start_phrases import start_phrase, start_sentence
+from fairturn.domain.states import WAITING, State
+
+
+def sentence(job: Json) -> str | None:
+    if not _is_waiting(job):
+        return None
+    estimate = job["estimate"] or {}
+    likely, earliest, latest = map(_moment, (job["estimated_start"], estimate.get("earliest"), estimate.get("latest")))
+    return start_sentence(datetime.now(UTC), likely, earliest, latest, estimate.get("note", ""))
+
+
+def phrase(job: Json) -> str | None:
+    return start_phrase(datetime.now(UTC), _moment(job["estimated_start"])) if _is_waiting(job) else None
+
+
+def _is_waiting(job: Json) -> bool:
+    return job.get("state", State.QUEUED) in WAITING  # a queue's lists leave the state out
+
+
+def _moment(iso: str | None) -> datetime | None:
+    return datetime.fromisoformat(iso) if iso else None

@@ -1,0 +1,66 @@
+import click
+
+from fairturn.cli import estimates, output
+from fairturn.client import Client
+
+_queue_argument = click.argument("name", metavar="QUEUE")
+
+
+@click.command()
+@output.json_option
+def queues(as_json: bool) -> None:
+    """List your departments' queues and the jobs that wait in them."""
+    found = Client.discover().queues()
+    if as_json:
+        output.print_json({"results": found, "next": None})
+        return
+    output.print_table(
+        ("QUEUE", "PRIORITY", "POLICY", "ACTIVE", "BACKOFF", "STATE"),
+        ((q["name"], q["priority"], q["policy"], len(q["active"]), len(q["backoff"]), q["summary"]) for q in found),
+    )
+    waiting = [
+        (queue["quota"], job["position"], kind, job["id"], job["name"], estimates.phrase(job), job["reason"])
+        for queue in found
+        for kind in ("active", "backoff")
+        for job in queue[kind]
+    ]
+    if waiting:
+        click.echo()
+        in_order = sorted(waiting, key=lambda row: (row[0], row[1] or float("inf")))
+        output.print_table(("QUOTA", "POSITION", "LIST", "JOB", "NAME", "STARTS", "REASON"), in_order)
+
+
+@click.command()
+@_queue_argument
+@click.option("--requeue", is_flag=True, help="Also preempt its running jobs back into it, if they are preemptible.")
+@output.json_option
+def pause(name: str, requeue: bool, as_json: bool) -> None:
+    """For managers: let a queue take jobs but start none. Name the queue or its leaf."""
+    _act(name, "pause", as_json, requeue=requeue)
+
+
+@click.command()
+@_queue_argument
+@output.json_option
+def drain(name: str, as_json: bool) -> None:
+    """For managers: let a queue finish its jobs but take no new ones."""
+    _act(name, "drain", as_json)
+
+
+@click.command()
+@_queue_argument
+@output.json_option
+def resume(name: str, as_json: bool) -> None:
+    """For managers: end a queue's pause or drain."""
+    _act(name, "resume", as_json)
+
+
+def _act(name: str, verb: str, as_json: bool, **query: object) -> None:
+    change = Client.discover().act_on_queue(name.rpartition("/")[2], verb, **query)
+    if as_json:
+        output.print_json(change)
+    else:
+        output.say(change["summary"])
+
+
+COMMANDS = [queues, pause, drain, resume]
