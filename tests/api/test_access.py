@@ -55,7 +55,7 @@ def test_colleagues_see_a_job_and_only_managers_touch_it(site, api):
 
 def test_configuration_is_for_site_admins(site, api):
     assert [api(site.engineer, method, "config/", "queues: {}").status_code for method in ("GET", "PUT")] == [403, 403]
-    answer = api(site.admin, "PUT", "config/", "queues: {}\nsettings: {half_life: 7d}").json()
+    answer = api(site.admin, "PUT", "config/", "queues: {}\nsettings: {half_life: 7d, half_life: 3d}").json()
     assert (answer["changed"], answer["warnings"][0]["line"]) == (True, 2)
     assert b"queues: {}" in api(site.admin, "GET", "config/", Accept="application/yaml").content
 

@@ -62,7 +62,7 @@ def test_every_page_opens_for_a_site_admin_and_for_no_other_staff(site, browser)
 def test_saving_a_form_untouched_changes_nothing(site, browser):
     data = yaml.safe_load(site.export())
     data["tree"]["children"][0] |= {"weight": 0.5, "per_user": {"memory": "1Gi"}, "shared_guarantee": True}
-    data["tree"]["children"][0]["budget"] = {"gpu": 500, "memory": "1Ti", "cost": 0.00002, "per": "week"}
+    data["tree"]["children"][0]["budget"] = {"gpu": 500, "memory": "1Ti", "cost": "0.00002", "per": "week"}
     data["queues"]["intern-text"] = {"preempt_lower_priority": True, "draining": True}
     data["departments"][0]["members"][0]["max"] = {"gpu": 2}
     data["settings"] |= {"half_life": "36h", "oversell": 1.25, "max_recycles": 0, "gang_scheduler": "volcano"}

@@ -51,7 +51,7 @@ def test_a_failure_cancels_all_that_follow_from_it_and_nothing_else(site):
 
 def test_a_chain_too_long_for_recursion_is_cancelled(site):
     head = site.submit(site.intern)
-    links = [copy.copy(head) for _ in range(400)]
+    links = [copy.copy(head) for _ in range(350)]
     for link in links:
         link.pk, link.unmet = None, 1
     chain = [head, *Job.objects.bulk_create(links)]

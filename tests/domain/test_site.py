@@ -64,7 +64,7 @@ def test_refusals(text, message):
         (tree("{name: a, min: {jobs: 2}}"), "counts in max only"),
         (tree("{name: a, max: {gpu@a100: 2}}"), "no such pool"),
         ("kind: ElasticQuotaTree\nspec: {root: {name: root, attributes: {}}}", "not a field that Fairturn knows"),
-        (tree("{name: a, per_user: {jobs: 2}}"), "no per-user limits"),
+        (tree("{name: a, shared_guarantee: true}"), "has no effect here"),
     ],
 )
 def test_warnings(text, message):
