@@ -4,18 +4,15 @@ from django.conf import settings
 from django.core import signing
 
 from apps.jobs.attempts import open_attempts
-from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Attempt
-from fairturn.client import CLIENT_FILE
 from fairturn.domain.errors import NotFound
-from fairturn.home import Home
 
 WRONG = "this address is wrong, or its attempt is over"
 
 
 def signed_address(route: str, attempt: Attempt) -> str:
     """Empty if jobs have no way to reach the web process."""
-    server = _server()
+    server = str(settings.FAIRTURN_INTERNAL_URL)
     return server and f"{server}/{route}/{_signer(route).sign(attempt.name)}"
 
 
@@ -24,12 +21,6 @@ def find_attempt(route: str, signed: str) -> Attempt:
         return open_attempts().defer("seen").get(name=_signer(route).unsign(signed))
     except (signing.BadSignature, Attempt.DoesNotExist):
         raise NotFound(WRONG) from None
-
-
-def _server() -> str:
-    if settings.FAIRTURN_INTERNAL_URL or on_kubernetes():
-        return str(settings.FAIRTURN_INTERNAL_URL)
-    return str(Home(settings.FAIRTURN_HOME).read_json(CLIENT_FILE).get("url", ""))  # where `fairturn up` serves
 
 
 def _signer(route: str) -> signing.Signer:

@@ -1,7 +1,6 @@
 """The life of an attempt. Each step may be repeated, or come too late, and then does nothing."""
 
 import secrets
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -17,14 +16,16 @@ from apps.quotas.models import SiteSettings
 from fairturn.backends.base import Target
 from fairturn.domain.durations import format_duration
 from fairturn.domain.resources import Resources
-from fairturn.domain.shape import Shape
 from fairturn.domain.site.model import Settings
 from fairturn.domain.states import Outcome, State
 from fairturn.engine import lifecycle
+from fairturn.engine.cluster import Cluster
 from fairturn.engine.lifecycle import Ending, Tally
 from fairturn.engine.placement import Placement
+from fairturn.engine.pricing import hourly_price
 
 LONGEST_SETBACK = 30
+_HIGHEST_PRICE = 2**63 - 1
 
 
 def open_attempts() -> QuerySet[Attempt]:
@@ -46,10 +47,18 @@ def target(attempt: Attempt) -> Target:
 
 
 def admit(
-    job: Job, guarantee: Resources | None, placement: Placement = (), namespace: str = "", how: str = ""
+    job: Job,
+    guarantee: Resources | None,
+    placement: Placement = (),
+    namespace: str = "",
+    how: str = "",
+    *,
+    shared_by: str = "",
+    cluster: Cluster | None = None,
 ) -> Attempt:
-    """The caller holds the job's lock."""
+    """The caller holds the job's lock. The cluster gives the prices."""
     now = timezone.now()
+    how = how or (shared_by and f"Admitted inside the shared guarantee of {shared_by}")
     how = how or ("Admitted inside its guarantee" if guarantee is not None else "Admitted on borrowed room")
     if pools := list(dict.fromkeys(placed.pool for placed in placement)):
         how += f", on the {'pool' if len(pools) == 1 else 'pools'} {', '.join(pools)}"
@@ -59,6 +68,7 @@ def admit(
         number=job.attempts.count() + 1,
         name=f"fairturn-{job.pk}-{secrets.token_hex(6)}",
         guarantee=guarantee,
+        shared_by=shared_by,
         namespace=namespace,
         started_at=now,
     )
@@ -74,6 +84,7 @@ def admit(
             placed.group, Allocation(attempt=attempt, group=placed.group, replicas=1, each={}, since=now)
         )
         row.pool, row.needs, row.nodes = placed.pool, placed.needs, placed.nodes
+        row.price = min(hourly_price(placed, cluster), _HIGHEST_PRICE) if cluster else 0
     Allocation.objects.bulk_create(rows.values())
     return attempt
 
@@ -172,17 +183,14 @@ def close(attempt: Attempt) -> None:
     else:
         not_before = now + timedelta(seconds=sequel.backoff) if sequel.backoff else None
         counts = {"recycles": sequel.tally.recycles, "retries_used": sequel.tally.retries}
-        lane = _next_lane(job, attempt, ending)
+        lane = _next_lane(job, attempt, ending) if sequel.state is State.QUEUED else job.lane
         transitions.move(job, sequel.state, sequel.reason, not_before=not_before, lane=lane, **counts)
     wake_scheduler()
 
 
 def _next_lane(job: Job, attempt: Attempt, ending: Ending) -> Lane:
-    lane, pools = job.lane, Pool.objects.filter(name__in=attempt.allocations.values("pool"))
-    if not lifecycle.is_failed_by_spot(ending, (pool.rules for pool in pools)):
-        return lane
-    shape = replace(Shape.from_stored(lane.stored_shape), avoids_spot=True)
-    return lanes.saved(lanes.draft_lane(lane.queue, lane.user, lane.demand, shape, preemptible=lane.preemptible))
+    pools = (pool.rules for pool in Pool.objects.filter(name__in=attempt.allocations.values("pool")))
+    return lanes.saved_like(job, lifecycle.next_lane(lanes.of_job(job), ending, pools))
 
 
 def is_stuck(attempt: Attempt, settings: Settings) -> bool:

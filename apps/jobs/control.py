@@ -1,12 +1,14 @@
 """What people do to a job after submitting it."""
 
+from dataclasses import replace
+
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from apps.accounts.models import Role
 from apps.accounts.selectors import manages, roles_of
 from apps.audit import services as audit
-from apps.jobs import attempts, transitions
+from apps.jobs import attempts, lanes, transitions
 from apps.jobs.models import Job
 from apps.jobs.selectors import get_job, may_control
 from apps.jobs.wake import wake_scheduler
@@ -74,7 +76,8 @@ def extend(*, actor: User, job_id: str | int, extension: Extension) -> None:
             f"{new} is less than its present limit, {old}; to add time, write +{new}", field="time_limit"
         )
     if limit > job.time_limit:
-        Job.objects.filter(pk=job.pk).update(time_limit=limit)
+        lane = lanes.saved_like(job, replace(lanes.of_job(job), time_limit=limit))
+        Job.objects.filter(pk=job.pk).update(time_limit=limit, lane=lane)
         transitions.note(job, f"Time limit extended from {old} to {new} by {actor.username}")
         audit.record(actor=actor, action="job.extend", subject=str(job), detail=f"from {old} to {new}")
         wake_scheduler()

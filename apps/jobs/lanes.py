@@ -5,27 +5,45 @@ import json
 
 from django.contrib.auth.models import User
 
-from apps.jobs.models import Lane
+from apps.jobs.models import Job, Lane
 from apps.queues.models import Queue
-from fairturn.domain.resources import Resources
 from fairturn.domain.shape import Shape
 from fairturn.engine import backlog
 
 
-def draft_lane(queue: Queue, user: User, demand: Resources, shape: Shape, *, preemptible: bool) -> Lane:
-    key = digest([demand, preemptible, shape.key])
+def draft_lane(queue: Queue, user: User, like: backlog.Lane) -> Lane:
     return Lane(
-        queue=queue, user=user, shape=key, demand=demand, preemptible=preemptible, stored_shape=shape.to_stored()
+        queue=queue,
+        user=user,
+        shape=digest([like.demand, like.preemptible, like.shape.key, float(like.time_limit or 0), like.was_preempted]),
+        demand=like.demand,
+        preemptible=like.preemptible,
+        stored_shape=like.shape.to_stored(),
+        time_limit=like.time_limit,
+        was_preempted=like.was_preempted,
     )
 
 
 def saved(draft: Lane) -> Lane:
-    values = {"demand": draft.demand, "preemptible": draft.preemptible, "stored_shape": draft.stored_shape}
+    names = ("demand", "preemptible", "stored_shape", "time_limit", "was_preempted")
+    values = {name: getattr(draft, name) for name in names}
     return Lane.objects.get_or_create(queue=draft.queue, user=draft.user, shape=draft.shape, defaults=values)[0]
 
 
-def for_engine(lane: Lane, leaf: str) -> backlog.Lane:
-    return backlog.Lane(lane.pk or 0, leaf, lane.demand, lane.preemptible, Shape.from_stored(lane.stored_shape))
+def for_engine(lane: Lane, leaf: str, user: str) -> backlog.Lane:
+    shape = Shape.from_stored(lane.stored_shape)
+    return backlog.Lane(
+        lane.pk or 0, leaf, lane.demand, lane.preemptible, shape, user, lane.time_limit, lane.was_preempted
+    )
+
+
+def of_job(job: Job) -> backlog.Lane:
+    return for_engine(job.lane, job.queue.quota.name, job.user.username)
+
+
+def saved_like(job: Job, like: backlog.Lane) -> Lane:
+    """Another lane of the job's queue and user."""
+    return saved(draft_lane(job.queue, job.user, like))
 
 
 def digest(data: object) -> str:

@@ -20,6 +20,7 @@ from apps.quotas.selectors import StoredTree
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, Problem, did_you_mean, quoted
 from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.shape import Shape
+from fairturn.engine.backlog import Lane
 from fairturn.engine.cluster import Cluster
 
 
@@ -75,7 +76,7 @@ def draft(*, actor: User, submission: Submission) -> Job:
         vetting.vet(spec, leaf, stored, list(chooser.cluster.pools.values()))
         if spec.namespace not in (None, job.namespace):
             job.warnings.append(f"It runs in the namespace {job.namespace}: {spec.namespace} is not its quota's")
-    if refusal := chooser.impossibility(lanes.for_engine(job.lane, leaf)):
+    if refusal := chooser.impossibility(lanes.of_job(job)):
         raise InvalidInput(refusal, field="resources")
     job.warnings += backend.review(spec, has_code=submission.upload is not None, settings=stored.settings)
     job.warnings += _unused_placement(spec, chooser.cluster)
@@ -91,7 +92,9 @@ def unchecked(actor: User, submission: Submission, leaf: str, stored: StoredTree
         user=actor,
         department_id=stored.department_id(leaf),
         queue=queue,
-        lane=lanes.draft_lane(queue, actor, spec.demand, shape, preemptible=spec.preemptible),
+        lane=lanes.draft_lane(
+            queue, actor, Lane(0, leaf, spec.demand, spec.preemptible, shape, time_limit=spec.time_limit)
+        ),
         priority=spec.priority or 0,
         time_limit=spec.time_limit,
         namespace=namespace,

@@ -74,6 +74,9 @@ class SiteSettings(models.Model):
         max_length=16, default=_new_installation, help_text="Labels all that is ours on Kubernetes."
     )
 
+    class Meta:
+        verbose_name_plural = "site settings"
+
     def __str__(self) -> str:
         return f"version {self.version}"
 

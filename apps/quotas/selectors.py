@@ -4,11 +4,12 @@ from collections import defaultdict
 
 from django.contrib.auth.models import User
 
-from apps.accounts.models import Role
+from apps.accounts.models import Member, Role
 from apps.accounts.selectors import roles_of
 from apps.quotas.models import Quota, SiteSettings
+from fairturn.domain.resources import Resources
 from fairturn.domain.site.model import QuotaNode
-from fairturn.engine.tree import QuotaTree
+from fairturn.engine.tree import MemberLimits, QuotaTree
 
 _UNCONFIGURED = QuotaNode("root")
 
@@ -20,7 +21,7 @@ class StoredTree:
         site_settings = SiteSettings.load()
         self.version, self.settings = site_settings.version, site_settings.values
         self.rows = {row.name: row for row in Quota.objects.filter(archived=False)}
-        self.tree = QuotaTree(self._root(), self.settings.oversell)
+        self.tree = QuotaTree(self._root(), self.settings.oversell, member_limits=self._member_limits())
 
     def leaves(self) -> list[str]:
         return [name for name in self.rows if self.tree.is_leaf(name)]
@@ -53,6 +54,14 @@ class StoredTree:
             for name, row in self.rows.items()
             if user.is_superuser or row.department_id or self.department_id(name) in open_to_user
         ]
+
+    def _member_limits(self) -> MemberLimits:
+        limits: dict[str, dict[str, Resources]] = defaultdict(dict)
+        for quota, user, most in Member.objects.exclude(max={}).values_list(
+            "department__quota__name", "user__username", "max"
+        ):
+            limits[quota][user] = most
+        return dict(limits)
 
     def _root(self) -> QuotaNode:
         children: dict[int | None, list[Quota]] = defaultdict(list)

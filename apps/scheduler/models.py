@@ -20,3 +20,23 @@ class Sync(models.Model):
 
     def __str__(self) -> str:
         return f"synced at {self.at}"
+
+
+class MeterReading(models.Model):
+    """One row: the allocation rows until `at`, added up. Without it, they are added up afresh."""
+
+    at = models.DateTimeField()
+    accounts = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"use until {self.at}"
+
+
+class Forecast(models.Model):
+    """One row: when the waiting jobs were last expected to start."""
+
+    made_at = models.DateTimeField()
+    starts = models.JSONField(help_text="By job id: the earliest, likely and latest moment, and why one is unknown.")
+
+    def __str__(self) -> str:
+        return f"forecast of {self.made_at}"

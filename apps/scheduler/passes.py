@@ -13,8 +13,9 @@ from apps.scheduler import lease, sync
 from apps.scheduler.snapshots import load_snapshot
 from fairturn import wakeup
 from fairturn.domain.states import Outcome, State
-from fairturn.engine import reasons
+from fairturn.engine import sharing_reasons, snapshot
 from fairturn.engine.backlog import WaitingJob
+from fairturn.engine.cluster import Cluster
 from fairturn.engine.lifecycle import Ending
 from fairturn.engine.placement import to_stored
 from fairturn.engine.plan import Claim, Plan
@@ -28,6 +29,7 @@ MAX_TURNS = 500
 class Decided:
     plan: Plan
     stored: StoredTree
+    cluster: Cluster
     attempts: dict[int, Attempt]
     """The attempt that the plan means by each active job."""
 
@@ -47,9 +49,9 @@ def run_pass() -> None:
 
 def decide() -> Decided | None:
     stored = StoredTree()
-    snapshot, open_attempts = load_snapshot(stored)
-    planned = plan(snapshot, max_turns=MAX_TURNS)
-    return Decided(planned, stored, open_attempts) if planned else None
+    seen, open_attempts = load_snapshot(stored)
+    planned = plan(seen, max_turns=MAX_TURNS)
+    return Decided(planned, stored, seen.chooser.cluster, open_attempts) if planned else None
 
 
 @transaction.atomic
@@ -68,15 +70,18 @@ def commit(decided: Decided, epoch: int) -> bool:
     for admission in decided.plan.admissions:
         if job := _unchanged(admission.job):
             namespace = vetting.namespace_for(job.namespace, admission.job.lane.quota, decided.stored)
-            attempts.admit(job, admission.guarantee, admission.placement, namespace)
+            terms = (admission.guarantee, admission.placement, namespace)
+            attempts.admit(job, *terms, shared_by=admission.shared_by, cluster=decided.cluster)
     for leaf, turn in decided.plan.turns.items():
         Queue.objects.filter(quota=decided.stored.rows[leaf]).update(last_turn=turn)
     return True
 
 
 def _time_out(attempt: Attempt, ending: Ending) -> None:
-    got_running_meanwhile = transitions.lock(attempt.job_id).state == State.RUNNING and attempt.running_at is None
-    if not got_running_meanwhile:
+    job = transitions.lock(attempt.job_id)
+    got_running_meanwhile = job.state == State.RUNNING and attempt.running_at is None
+    was_extended = ending.outcome is Outcome.FAILED and job.time_limit != attempt.job.time_limit
+    if not got_running_meanwhile and not was_extended:
         why = attempt.trouble or attempt.progress if ending.outcome is Outcome.RECYCLED else ""
         attempts.stop(attempt, replace(ending, cause=f"{ending.cause}. {why}") if why else ending)
 
@@ -87,13 +92,31 @@ def _commit_claim(claim: Claim, decided: Decided) -> bool:
         return False
     hold = claim.hold
     Hold.objects.create(
-        job=job, guarantee=hold.guarantee, awaits=list(hold.awaits), placement=to_stored(hold.placement)
+        job=job,
+        guarantee=hold.guarantee,
+        shared_by=hold.shared_by,
+        awaits=list(hold.awaits),
+        placement=to_stored(hold.placement),
     )
-    transitions.note(job, reasons.claimed(len(claim.victims)))
-    ending = Ending(Outcome.PREEMPTED, reasons.preempted_for(decided.stored.tree, claim.hold.job.lane.quota))
-    for job_id in claim.victims:
-        attempts.stop(decided.attempts[job_id], ending)
+    victims = [decided.attempts[job_id] for job_id in claim.victims]
+    juniors = sum(victim.job.queue_id == job.queue_id for victim in victims)
+    transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors))
+    for victim in victims:
+        attempts.stop(victim, Ending(Outcome.PREEMPTED, _preempted_by(job, hold, victim.job, decided.stored)))
     return True
+
+
+def _preempted_by(owner: Job, hold: snapshot.Hold, victim: Job, stored: StoredTree) -> str:
+    """The victim's people read it, so of another department it names only the department and its topmost quota."""
+    if owner.department_id == victim.department_id:
+        who, quota = f"{owner} of {hold.job.lane.user}", hold.shelter or ""
+    else:
+        upwards = stored.tree.upwards(hold.job.lane.quota)
+        quota = next((name for name in upwards if stored.rows[name].department_id), hold.shelter or "")
+        who = f"the department {owner.department}" if owner.department else ""
+    if owner.queue_id == victim.queue_id:
+        return sharing_reasons.outranked(who, owner.priority, victim.priority)
+    return sharing_reasons.reclaimed(who, stored.tree.path(quota))
 
 
 def _unchanged(planned: WaitingJob) -> Job | None:

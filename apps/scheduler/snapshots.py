@@ -10,6 +10,7 @@ from apps.pools.selectors import load_chooser
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.backlog import SqlBacklog, waiting_job
+from apps.scheduler.metering import load_meter
 from fairturn.domain.resources import times, total
 from fairturn.engine.placement import Placed, from_stored
 from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
@@ -23,21 +24,21 @@ def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> tuple[Snapsho
     now = timezone.now()
     queues = queues_by_leaf()
     active, attempts = load_active()
-    holds = models.Hold.objects.select_related("job__lane", "job__queue__quota").defer(
+    holds = models.Hold.objects.select_related("job__lane", "job__queue__quota", "job__user").defer(
         "job__stored_spec", "job__source"
     )
+    chooser, backlog = load_chooser(stored, hopeful=hopeful), SqlBacklog(now)
     snapshot = Snapshot(
         now=now.timestamp(),
-        chooser=load_chooser(stored, hopeful=hopeful),
-        backlog=SqlBacklog(now),
+        chooser=chooser,
+        backlog=backlog,
         active=active,
-        holds=[
-            Hold(waiting_job(hold.job), hold.guarantee, tuple(map(tuple, hold.awaits)), from_stored(hold.placement))
-            for hold in holds.order_by("id")
-        ],
+        holds=list(map(_hold, holds.order_by("id"))),
         queues={leaf: queue.rules for leaf, queue in queues.items()},
         last_turns={leaf: queue.last_turn for leaf, queue in queues.items()},
         settings=stored.settings,
+        # A pass with nothing to order has no use for it.
+        meter=load_meter(stored, chooser, now) if hopeful or backlog.heads() else None,
     )
     return snapshot, attempts
 
@@ -45,7 +46,7 @@ def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> tuple[Snapsho
 def load_active() -> tuple[list[ActiveJob], dict[int, models.Attempt]]:
     allocations = (
         models.Allocation.objects.filter(until=None)
-        .select_related("attempt__job__lane", "attempt__job__queue__quota")
+        .select_related("attempt__job__lane", "attempt__job__queue__quota", "attempt__job__user")
         .defer("attempt__job__stored_spec", "attempt__job__source", "attempt__seen", "attempt__job__lane__stored_shape")
     )
     attempts: dict[int, models.Attempt] = {}
@@ -54,6 +55,11 @@ def load_active() -> tuple[list[ActiveJob], dict[int, models.Attempt]]:
         attempts[allocation.attempt.job_id] = allocation.attempt
         held[allocation.attempt.job_id].append(_placed(allocation))
     return [_active_job(attempt, held[job_id]) for job_id, attempt in attempts.items()], attempts
+
+
+def _hold(row: models.Hold) -> Hold:
+    awaits = tuple(map(tuple, row.awaits))
+    return Hold(waiting_job(row.job), row.guarantee, awaits, from_stored(row.placement), row.shared_by)
 
 
 def _placed(row: models.Allocation) -> Placed:
@@ -76,6 +82,9 @@ def _active_job(attempt: models.Attempt, groups: list[Placed]) -> ActiveJob:
         stopping=bool(attempt.outcome),
         attempt=attempt.number,
         placement=tuple(group for group in groups if group.pool or group.nodes),
+        checkpointed_at=_seconds(attempt.checkpointed_at),
+        user=job.user.username,
+        shared_by=attempt.shared_by,
     )
 
 

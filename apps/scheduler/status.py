@@ -1,49 +1,33 @@
-"""Reasons, positions and use. None of them is stored: each is worked out when someone looks."""
+"""How jobs stand. Reasons and positions are not stored: each is worked out when someone looks."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 
 from django.contrib.auth.models import User
-from django.db.models import prefetch_related_objects
+from django.db.models import Case, Q, QuerySet, When, prefetch_related_objects
 from django.utils import timezone
 
+from apps.jobs import dependencies
 from apps.jobs.attempts import is_stuck, open_attempts
-from apps.jobs.models import Attempt, Job
+from apps.jobs.models import Attempt, Job, Lane
 from apps.jobs.selectors import QUEUE_ORDER, visible_jobs
 from apps.queues.models import Queue
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.models import SiteSettings
 from apps.quotas.selectors import StoredTree
-from apps.scheduler import sync
+from apps.scheduler import estimates, sync
 from apps.scheduler.backlog import waiting_job
-from apps.scheduler.snapshots import load_active, load_snapshot
+from apps.scheduler.estimates import Estimate, StoredEstimates
+from apps.scheduler.snapshots import load_snapshot
 from fairturn.domain.durations import format_duration
-from fairturn.domain.periods import Period
-from fairturn.domain.resources import Resources, nonzero
-from fairturn.domain.site.model import QuotaNode
 from fairturn.domain.states import ADMITTED, State
 from fairturn.engine import reasons
-from fairturn.engine.choices import Chooser
-from fairturn.engine.cluster import Cluster
 from fairturn.engine.explain import Explainer, Standing
-from fairturn.engine.ledger import Ledger
 
 DEEPEST_POSITION = 1000
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """When a waiting job will start."""
-
-    likely: datetime | None = None
-    """None if it is unknown."""
-    earliest: datetime | None = None
-    latest: datetime | None = None
-    note: str = ""
-    made_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,29 +60,9 @@ class QueueStatus:
     backoff: list[JobStatus] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class BudgetStatus:
-    per: Period
-    limits: Mapping[str, float]
-    """Resource-hours by resource, and money under `cost`."""
-    spent: Mapping[str, float]
-    renews_at: datetime
-
-
-@dataclass(frozen=True, slots=True)
-class QuotaStatus:
-    node: QuotaNode
-    path: str
-    guarantee: Resources
-    used: Resources
-    borrowed: Resources
-    """Use beyond the guarantee, of the resources that anyone is guaranteed. The root has nobody to borrow from."""
-    recent_share: float = 0
-    budget: BudgetStatus | None = None
-
-
 def job_statuses(jobs: Sequence[Job]) -> list[JobStatus]:
     prefetch_related_objects(jobs, "attempts__allocations")
+    dependencies.prefetch_parents(jobs)
     return list(map(_Reader().status, jobs))
 
 
@@ -114,35 +78,20 @@ def stuck_job_ids(limit: int = 10) -> list[int]:
 
 def draft_status(job: Job) -> JobStatus:
     """How a job that is not saved would stand if it were submitted now."""
-    ahead = job.queue.jobs.filter(state=State.QUEUED, priority__gte=job.priority)[:DEEPEST_POSITION].count()
-    return JobStatus(job, _Reader().standing(job).reason, ahead + 1 if ahead < DEEPEST_POSITION else None)
+    reader = _Reader()
+    standing, position = reader.standing(job), reader.draft_position(job)
+    estimate = reader.plain_estimate(job, standing) or estimates.for_draft(job, reader.stored)
+    return JobStatus(job, standing.reason, position, estimate=estimate)
 
 
 def queue_statuses(user: User) -> list[QueueStatus]:
     reader, queues, statuses = _Reader(), queues_by_leaf(), []
-    queued = visible_jobs(user).filter(state=State.QUEUED).order_by(*QUEUE_ORDER)
     for leaf in reader.stored.own_leaves(user):
         statuses.append(status := QueueStatus(queues[leaf]))
-        for job in map(reader.status, queued.filter(queue=status.queue)[:DEEPEST_POSITION]):
+        jobs = list(reader.in_order(visible_jobs(user), status.queue))
+        dependencies.prefetch_parents([job for job in jobs if job.unmet])
+        for job in map(reader.status, jobs):
             (status.backoff if job.passed_over else status.active).append(job)
-    return statuses
-
-
-def quota_statuses(user: User) -> list[QuotaStatus]:
-    stored = StoredTree()
-    tree = stored.tree
-    used: dict[str, dict[str, int]] = {name: {} for name in tree.nodes}
-    for (quota, resource), amount in Ledger(Chooser(tree, Cluster()), load_active()[0]).charged.items():
-        if quota in used:  # the rest are nodes
-            used[quota][resource] = amount
-    statuses = []
-    for name in stored.visible_quotas(user):
-        node = tree.nodes[name]
-        use = dict.fromkeys([*node.min, *node.max], 0) | used[name]
-        guarantee = tree.guarantees[name]
-        lent = () if node is tree.root else tree.governed
-        borrowed = nonzero({each: max(0, use.get(each, 0) - guarantee.get(each, 0)) for each in lent})
-        statuses.append(QuotaStatus(node, tree.path(name), guarantee, use, borrowed))
     return statuses
 
 
@@ -151,6 +100,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._positions: dict[int, dict[int, int]] = {}
+        self._estimates = StoredEstimates()
 
     @cached_property
     def stored(self) -> StoredTree:
@@ -167,12 +117,48 @@ class _Reader:
     def status(self, job: Job) -> JobStatus:
         if job.state in ADMITTED:
             return self._admitted(job, list(job.attempts.all())[-1])
+        if job.state == State.HELD:
+            return JobStatus(job, job.cause, estimate=Estimate(note="It is held"))
         if job.state != State.QUEUED:
             return JobStatus(job, job.cause)
         standing = self.standing(job)
-        return JobStatus(job, standing.reason, self._position(job), standing.passed_over)
+        estimate = self.plain_estimate(job, standing) or self._estimates.of(job)
+        return JobStatus(job, standing.reason, self._position(job), standing.passed_over, estimate=estimate)
+
+    def plain_estimate(self, job: Job, standing: Standing) -> Estimate | None:
+        """Where no forecast is needed, or none would be right."""
+        now = timezone.now()
+        if standing.needs_a_person:
+            return Estimate(note="It cannot start until the configuration changes", made_at=now)
+        if self._outage:
+            return Estimate(note="Nothing starts until the backend is back", made_at=now)
+        # Those ahead of it may take the room.
+        position = self._position(job) if job.pk else self.draft_position(job)
+        return Estimate(now, now, now, made_at=now) if standing.can_start and position == 1 else None
+
+    def in_order(self, jobs: QuerySet[Job], queue: Queue) -> QuerySet[Job]:
+        """The first that wait in the queue."""
+        queued, uses = jobs.filter(queue=queue, state=State.QUEUED), self._uses(queue)
+        if len(ranks := sorted(set(uses.values()))) < 2:
+            return queued.order_by(*QUEUE_ORDER)[:DEEPEST_POSITION]
+        by_use = Case(*(When(user=user, then=ranks.index(use)) for user, use in uses.items()), default=0)
+        return queued.order_by("-priority", by_use, "id")[:DEEPEST_POSITION]
+
+    def draft_position(self, job: Job) -> int | None:
+        own = self._explainer.order.of_user(job.queue.quota.name, job.user.username)
+        first = [user for user, use in self._uses(job.queue).items() if use <= own]
+        ahead = Q(priority__gt=job.priority) | Q(priority=job.priority, user__in=first)
+        count = job.queue.jobs.filter(ahead, state=State.QUEUED)[:DEEPEST_POSITION].count()
+        return count + 1 if count < DEEPEST_POSITION else None
+
+    def _uses(self, queue: Queue) -> dict[int, float]:
+        """The recent use of each user who has had a job in the queue."""
+        users = Lane.objects.filter(queue=queue).values_list("user", "user__username").distinct()
+        return {user: self._explainer.order.of_user(queue.quota.name, name) for user, name in users}
 
     def standing(self, job: Job) -> Standing:
+        if job.unmet:
+            return Standing(dependencies.waiting_reason(job), passed_over=True)
         if job.not_before and (left := (job.not_before - timezone.now()).total_seconds()) > 0:
             reason = reasons.backing_off(job.cause, left, job.recycles, self.stored.settings.max_recycles)
             return Standing(reason, passed_over=True)
@@ -190,7 +176,6 @@ class _Reader:
 
     def _position(self, job: Job) -> int | None:
         if job.queue_id not in self._positions:
-            queued = Job.objects.filter(queue=job.queue_id, state=State.QUEUED).order_by(*QUEUE_ORDER)
-            ids = queued.values_list("id", flat=True)[:DEEPEST_POSITION]
+            ids = self.in_order(Job.objects.all(), job.queue).values_list("id", flat=True)
             self._positions[job.queue_id] = {job_id: position for position, job_id in enumerate(ids, 1)}
         return self._positions[job.queue_id].get(job.pk)

@@ -4,7 +4,7 @@ from celery.signals import task_prerun
 from django.db import close_old_connections
 
 from apps.jobs.backend import configured_backend, kuberay, on_kubernetes
-from apps.scheduler import evidence, passes, reconcile, sync
+from apps.scheduler import evidence, metering, passes, reconcile, sync
 from fairturn.backends.base import BackendUnavailable
 from fairturn.celery import KEEP_UP, RECONCILE, RUN_PASS, SWEEP, app
 
@@ -24,6 +24,7 @@ def reconcile_all() -> None:
 
 @app.task(name=SWEEP)
 def sweep() -> None:
+    metering.take_reading()
     with contextlib.suppress(BackendUnavailable):
         reconcile.sweep(configured_backend())
 

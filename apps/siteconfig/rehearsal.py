@@ -15,7 +15,7 @@ from apps.siteconfig.store import store
 from fairturn.domain.site.model import Site
 from fairturn.domain.states import WAITING, Outcome, State
 from fairturn.engine.lifecycle import Ending
-from fairturn.engine.plan import Plan
+from fairturn.engine.plan import Admission, Plan
 from fairturn.engine.planner import plan
 from fairturn.engine.snapshot import Snapshot
 
@@ -89,7 +89,7 @@ class _Rehearser:
 
     def _find_impossible(self, snapshot: Snapshot) -> None:
         firsts = Job.objects.filter(state__in=WAITING).values("lane").annotate(first=Min("id")).values("first")
-        jobs = Job.objects.filter(pk__in=firsts).select_related("lane", "queue__quota")
+        jobs = Job.objects.filter(pk__in=firsts).select_related("lane", "queue__quota", "user")
         for job in jobs.defer("stored_spec", "source"):
             if reason := snapshot.chooser.impossibility(waiting_job(job).lane):
                 self._seen.impossible[job.lane_id] = reason
@@ -120,8 +120,6 @@ def _carry_out(decided: Plan, open_attempts: dict[int, Attempt]) -> None:
     for job_id, ending in (decided.timeouts | victims).items():
         attempts.stop(open_attempts[job_id], ending)
         attempts.close(open_attempts[job_id])
-    holders = [(claim.hold.job, claim.hold.guarantee, claim.hold.placement) for claim in decided.claims]
-    admitted = [(each.job, each.guarantee, each.placement) for each in decided.admissions]
-    for waiting, guarantee, placement in [*holders, *admitted]:
-        if (job := transitions.lock(waiting.id)).state == State.QUEUED:
-            attempts.admit(job, guarantee, placement)
+    for each in [*(Admission.of(claim.hold) for claim in decided.claims), *decided.admissions]:
+        if (job := transitions.lock(each.job.id)).state == State.QUEUED:
+            attempts.admit(job, each.guarantee, each.placement, shared_by=each.shared_by)

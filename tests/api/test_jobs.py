@@ -30,7 +30,7 @@ def test_a_spec_becomes_a_job(site, api):
         "priority": 2,
         "demand": {"cpu": 31.5, "memory": 2**30, "machines": 1, "jobs": 1},
         "position": 1,
-        "estimated_start": None,
+        "estimated_start": job["estimate"]["made_at"],
         "attempts": [],
     }
     run_pass()

@@ -128,11 +128,11 @@ def test_parents_that_end_at_once_neither_miscount_nor_deadlock(site, outcome):
 
 
 def test_a_submission_with_parents_does_not_deadlock_with_a_pass(site, monkeypatch):
-    def admit_while_a_dependant_arrives(*arguments):
+    def admit_while_a_dependant_arrives(*arguments, **options):
         if not admitting.is_set():
             admitting.set()
             eventually(someone_waits_for_a_lock)
-        return admit(*arguments)
+        return admit(*arguments, **options)
 
     def submit():
         assert admitting.wait(120)

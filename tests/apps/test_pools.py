@@ -12,7 +12,7 @@ from apps.jobs.models import Attempt, Hold, Job
 from apps.pools.models import Pool
 from apps.pools.services import record_nodes
 from apps.scheduler import sync
-from apps.scheduler.status import quota_statuses
+from apps.scheduler.quota_status import quota_statuses
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound
 from fairturn.domain.states import Outcome
 from fairturn.engine.cluster import Node

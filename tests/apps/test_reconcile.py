@@ -1,6 +1,5 @@
 """Launching, following and stopping, on a real Ray head."""
 
-import json
 import re
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +14,6 @@ from apps.scheduler import reconcile, sync
 from fairturn import preemption
 from fairturn.backends.base import BackendUnavailable, Launch, Phase, Target
 from fairturn.backends.local.backend import LocalRay
-from fairturn.client import CLIENT_FILE
 from fairturn.home import Home
 from support.paths import EXAMPLES
 from support.product import survivors
@@ -116,7 +114,7 @@ def test_a_job_that_can_never_be_launched_fails_without_retries(site, ray):
 
 def test_the_example_is_preempted_and_resumes_where_it_was(site, ray, ray_home, live_server, settings):
     settings.FAIRTURN_HOME = ray_home
-    Home(ray_home).write(CLIENT_FILE, json.dumps({"url": live_server.url}))
+    settings.FAIRTURN_INTERNAL_URL = live_server.url
     site.apply("settings: {grace_period: 1h}")
     files = {path.name: path.read_text() for path in (EXAMPLES / "resumable" / "train.py", Path(preemption.__file__))}
     upload = uploads.store(actor=site.intern, chunks=[zipped(files)])

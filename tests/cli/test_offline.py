@@ -48,7 +48,7 @@ def test_simulate_shows_progress_on_a_terminal():
     shown = os.read(screen, 2**16).decode()
     os.close(terminal)
     os.close(screen)
-    assert (re.findall(r"(\d+)%", shown)[:3], table[:4]) == (["0", "80", "100"], "TEAM")
+    assert (re.findall(r"(\d+)%", shown)[:3], table[:4]) == (["0", "20", "60"], "TEAM")
 
 
 def test_a_report_draws_use_and_says_why_jobs_did_not_run(tmp_path):

@@ -2,49 +2,19 @@
 
 import itertools
 from collections import Counter
-from dataclasses import replace
 from random import Random
 
 from hypothesis import given, settings
 
-from fairturn.domain.jobspec import Group
 from fairturn.domain.nodefilters import allows
 from fairturn.domain.resources import GPU
 from fairturn.domain.site.model import PoolRules
 from fairturn.domain.states import State
 from fairturn.engine.cluster import pool_of, pool_terms
 from fairturn.engine.explain import Explainer
-from support.random_scenarios import played, random_scenario, randoms
+from support.random_scenarios import played, randoms, with_pools
 
 seeded = settings(max_examples=150)
-
-
-def with_pools(rng, **options):
-    scenario = random_scenario(rng, (GPU, "cpu"), **options)
-    leaves = [leaf.name for leaf in scenario.site.tree.leaves()]
-    pools = [
-        PoolRules(
-            f"p{n}",
-            node={"cpu": rng.randint(3, 8), GPU: rng.choice([0, 4, 4, 6])},
-            nodes=(nodes := rng.randint(0, 2)),
-            max_nodes=max(1, nodes + rng.randint(0, 1)),
-            quotas=tuple(rng.sample(leaves, 2)) if rng.random() < 0.2 else (),
-            price=rng.randint(0, 2),
-        )
-        for n in range(rng.randint(1, 3))
-    ]
-
-    def with_workers(job):
-        named = tuple(pool.name for pool in rng.sample(pools, rng.randint(0, len(pools))))
-        workers = Group("w", rng.choice([0, 0, 1, 2]), {rng.choice([GPU, "cpu"]): rng.randint(1, 2)}, pools=named)
-        return replace(job, spec=replace(job.spec, groups=(*job.spec.groups, workers)))
-
-    tree = replace(scenario.site.tree, max={f"{GPU}@p0": rng.randint(2, 9)})
-    return replace(
-        scenario,
-        site=replace(scenario.site, tree=tree, pools=tuple(pools)),
-        jobs=list(map(with_workers, scenario.jobs)),
-    )
 
 
 @seeded

@@ -6,7 +6,8 @@ from random import Random
 from hypothesis import strategies as st
 
 from fairturn.domain.jobspec import Group, JobSpec
-from fairturn.domain.site.model import Policy, QueueRules, QuotaNode, Settings, Site
+from fairturn.domain.resources import GPU
+from fairturn.domain.site.model import Policy, PoolRules, QueueRules, QuotaNode, Settings, Site
 from fairturn.simulator.scenario import JobChange, Scenario, ScriptedJob
 from fairturn.simulator.simulation import Simulation
 
@@ -46,6 +47,54 @@ def random_scenario(rng, resources=("cpu", "gpu", "memory"), *, sound=False, end
     ]
     site = Site(tree, queues, settings=Settings(min_runtime=0 if sound else rng.choice([0, 0, 10])))
     return Scenario(site, jobs, job_changes=changes, until=FOR_EVER - 1)
+
+
+def with_sharing(rng, scenario):
+    """Adds weights, users and their limits, shared guarantees, preemption in queues, time limits and reservations."""
+
+    def node(each):
+        per_user = {name: rng.randint(3, 8) for name in each.max if rng.random() < 0.2}
+        shared = bool(each.children) and rng.random() < 0.6
+        children = tuple(map(node, each.children))
+        return replace(each, children=children, weight=rng.randint(1, 3), per_user=per_user, shared_guarantee=shared)
+
+    def job(each):
+        limit = each.runs + rng.choice([0, 5, 40]) if rng.random() < 0.7 and each.runs < FOR_EVER else None
+        return replace(each, user=rng.choice("uvw"), spec=replace(each.spec, time_limit=limit))
+
+    site = scenario.site
+    queues = {leaf: replace(rules, preempt_lower_priority=rng.random() < 0.5) for leaf, rules in site.queues.items()}
+    settings = replace(site.settings, reserve_after=rng.choice([0, 0, 15]), half_life=rng.choice([20, 10**6]))
+    site = replace(site, tree=node(site.tree), queues=queues, settings=settings)
+    return replace(scenario, site=site, jobs=list(map(job, scenario.jobs)))
+
+
+def with_pools(rng, **options):
+    scenario = random_scenario(rng, (GPU, "cpu"), **options)
+    leaves = [leaf.name for leaf in scenario.site.tree.leaves()]
+    pools = [
+        PoolRules(
+            f"p{n}",
+            node={"cpu": rng.randint(3, 8), GPU: rng.choice([0, 4, 4, 6])},
+            nodes=(nodes := rng.randint(0, 2)),
+            max_nodes=max(1, nodes + rng.randint(0, 1)),
+            quotas=tuple(rng.sample(leaves, 2)) if rng.random() < 0.2 else (),
+            price=rng.randint(0, 2),
+        )
+        for n in range(rng.randint(1, 3))
+    ]
+
+    def with_workers(job):
+        named = tuple(pool.name for pool in rng.sample(pools, rng.randint(0, len(pools))))
+        workers = Group("w", rng.choice([0, 0, 1, 2]), {rng.choice([GPU, "cpu"]): rng.randint(1, 2)}, pools=named)
+        return replace(job, spec=replace(job.spec, groups=(*job.spec.groups, workers)))
+
+    tree = replace(scenario.site.tree, max={f"{GPU}@p0": rng.randint(2, 9)})
+    return replace(
+        scenario,
+        site=replace(scenario.site, tree=tree, pools=tuple(pools)),
+        jobs=list(map(with_workers, scenario.jobs)),
+    )
 
 
 def played(scenario):

@@ -6,7 +6,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.scheduler.status import BudgetStatus, Estimate, job_status, quota_statuses
+from apps.scheduler.estimates import Estimate
+from apps.scheduler.quota_status import BudgetStatus, quota_statuses
+from apps.scheduler.status import job_status
 from fairturn.api.serializers import JobSerializer, QuotaSerializer
 from fairturn.cli import estimates
 from fairturn.domain.periods import Period

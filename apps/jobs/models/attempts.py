@@ -13,7 +13,8 @@ class Attempt(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
     number = models.PositiveIntegerField()
     name = models.CharField(max_length=47, unique=True, help_text="Its name on the backend. Partly random.")
-    guarantee = models.JSONField(null=True, help_text="Its leaf's min if it was admitted inside it.")
+    guarantee = models.JSONField(null=True, help_text="The guarantee that it was admitted inside, if any.")
+    shared_by = models.CharField(max_length=100, blank=True, help_text="The inner quota whose guarantee that was.")
     namespace = models.CharField(max_length=63, blank=True)
 
     started_at = models.DateTimeField()
@@ -86,11 +87,15 @@ class Allocation(models.Model):
     each = models.JSONField()
     needs = models.JSONField(default=dict, help_text="What one pod takes of a node.")
     nodes = models.JSONField(default=dict, help_text="Pods by node: as planned until they are bound, then as they are.")
+    price = models.PositiveBigIntegerField(default=0, help_text="Of all its pods for an hour, in millionths.")
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["attempt"], condition=models.Q(until=None), name="open_allocations")]
+        indexes = [
+            models.Index(fields=["attempt"], condition=models.Q(until=None), name="open_allocations"),
+            models.Index(fields=["until"], name="allocations_by_end"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.replicas} of {self.group}"

@@ -23,6 +23,8 @@ class Lane(models.Model):
     demand = models.JSONField()
     preemptible = models.BooleanField()
     stored_shape = models.JSONField(default=dict)
+    time_limit = models.FloatField(null=True)
+    was_preempted = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["queue", "user", "shape"], name="one_lane_for_a_shape")]
@@ -106,7 +108,8 @@ class Hold(models.Model):
     """Room kept for a queued job while the jobs that it awaits stop."""
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="hold")
-    guarantee = models.JSONField()
+    guarantee = models.JSONField(null=True)
+    shared_by = models.CharField(max_length=100, blank=True)
     awaits = models.JSONField()
     placement = models.JSONField(default=list)
 

@@ -6,7 +6,9 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from apps.jobs.selectors import queue_state
-from apps.scheduler.status import BudgetStatus, Estimate, JobStatus
+from apps.scheduler.estimates import Estimate
+from apps.scheduler.quota_status import BudgetStatus
+from apps.scheduler.status import JobStatus
 from fairturn.domain.durations import format_duration
 from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import JOBS, Resources, describe

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from apps.scheduler.status import QuotaStatus, quota_statuses
+from apps.scheduler.quota_status import QuotaStatus, quota_statuses
 from fairturn.domain.resources import COUNTS, format_amount, in_order
 from fairturn_web.views.base import SignedInRequest, page
 

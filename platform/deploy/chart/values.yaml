@@ -54,8 +54,8 @@ worker: # launches, follows and stops jobs
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
 scheduler: # the one worker that runs passes
   resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 2Gi}}
-beat:
-  resources: {requests: {cpu: 20m, memory: 128Mi}, limits: {memory: 512Mi}}
+beat: # also estimates start times
+  resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
 watcher: # one is active
   replicas: 1
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}

@@ -8,7 +8,8 @@ from rest_framework import serializers
 from apps.accounts.models import Token
 from apps.jobs.models import Attempt
 from apps.jobs.selectors import jobs_left, queue_state, time_left
-from apps.scheduler.status import JobStatus, QueueStatus, QuotaStatus
+from apps.scheduler.quota_status import QuotaStatus
+from apps.scheduler.status import JobStatus, QueueStatus
 from fairturn.domain.periods import Period
 from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import Resources, as_numbers

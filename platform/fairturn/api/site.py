@@ -4,7 +4,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.scheduler.pool_status import pool_statuses
-from apps.scheduler.status import quota_statuses
+from apps.scheduler.quota_status import quota_statuses
 from fairturn.api.access import caller
 from fairturn.api.serializers import (
     PROBLEMS,

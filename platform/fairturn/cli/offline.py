@@ -1,5 +1,6 @@
 """Commands that need no server."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,6 @@ from fairturn.domain.errors import Problem
 from fairturn.domain.resources import as_numbers
 
 if TYPE_CHECKING:
-    from fairturn.engine.plan import Plan
     from fairturn.simulator.scenario import Scenario
     from fairturn.simulator.simulation import Simulation
 
@@ -107,18 +107,15 @@ def simulate(file: str, with_jobs: bool, report_file: str | None, as_json: bool)
 def _play(scenario: "Scenario", *, show_progress: bool) -> "Simulation":
     from fairturn.simulator.simulation import Simulation
 
-    started: set[int] = set()
-    count = len(scenario.jobs)
+    simulation, count = Simulation(scenario), len(scenario.jobs)
+    gc.freeze()  # a long trace's jobs would otherwise be walked at every collection
     with click.progressbar(length=count, label="Simulating", file=sys.stderr, hidden=not show_progress) as bar:
 
-        def advance(snapshot: object, plan: "Plan") -> None:
-            for admission in plan.admissions:
-                started.add(admission.job.id)
-            if len(started) - bar.pos > count // 500:
-                bar.update(len(started) - bar.pos)
+        def advance() -> None:
+            if show_progress and simulation.concluded - bar.pos > count // 500:
+                bar.update(simulation.concluded - bar.pos)
 
-        simulation = Simulation(scenario, advance if show_progress else None)
-        simulation.run()
+        simulation.run(advance)
         bar.update(count - bar.pos)
     return simulation
 

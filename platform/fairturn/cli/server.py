@@ -83,14 +83,14 @@ def worker(queues: tuple[str, ...], **check: Any) -> None:
 @click.command()
 @_health_options
 def beat(**check: Any) -> None:
-    """Send the workers their ticks. On the local backend, also keep the Ray head running."""
+    """Send the workers their ticks, and estimate start times. On the local backend, also keep the Ray head running."""
     from fairturn.backends.local.head import HeadKeeper
     from fairturn.server import parts, startup
 
     startup.for_production()
     head = [HeadKeeper(Home.locate())] if environment.backend() == "local" else []
     part = parts.Beat()
-    parts.run_until_signalled([*head, part, *_health_check(part, **check)])
+    parts.run_until_signalled([*head, part, parts.Estimator(), *_health_check(part, **check)])
 
 
 @click.command()

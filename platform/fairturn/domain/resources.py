@@ -17,6 +17,8 @@ JOBS = "jobs"
 MACHINES = "machines"
 PODS = "pods"
 """A node takes only so many."""
+COST = "cost"
+"""Money, where a budget names it beside the resources."""
 COUNTS = frozenset({JOBS, MACHINES})
 """Charged by Fairturn itself. They can be capped, but neither requested nor guaranteed."""
 

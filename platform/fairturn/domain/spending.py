@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.resources import format_amount, in_order
-from fairturn.domain.site.model import COST
+from fairturn.domain.resources import COST, format_amount, in_order
 
 _GIB = 2**30
 

@@ -22,6 +22,8 @@ class Standing:
     """Its queue looks past it, so it is listed under `backoff`."""
     can_start: bool = False
     """Only the next pass is missing."""
+    needs_a_person: bool = False
+    """No amount of waiting will start it."""
 
 
 class Explainer:
@@ -30,7 +32,7 @@ class Explainer:
         self._ledger = Ledger(snapshot.chooser, snapshot.active)
         for hold in snapshot.holds:
             self._ledger.hold(on_present_nodes(self._ledger, hold))
-        self._queues = Queues(snapshot, self._ledger, self._ledger.active.keys() | self._ledger.holds.keys())
+        self._queues = Queues(snapshot, self._ledger, self._ledger.holds)
         self._queues.find_reservations()
         self.order, self._reservations = self._queues.order, self._queues.reservations
         self._verdicts: dict[tuple[Lane, int, int], Offer | str] = {}
@@ -40,9 +42,9 @@ class Explainer:
         snapshot, leaf = self._snapshot, job.lane.quota
         rules = snapshot.rules(leaf)
         if impossible := snapshot.chooser.impossibility(job.lane):
-            return Standing(impossible, passed_over=True)
+            return Standing(impossible, passed_over=True, needs_a_person=True)
         if rules.paused:
-            return Standing(reasons.PAUSED)
+            return Standing(reasons.PAUSED, needs_a_person=True)
         if hold := self._ledger.holds.get(job.id):
             return self._while_holding(hold)
         if budget := self._queues.spent.get(leaf):
@@ -134,8 +136,10 @@ class Explainer:
         first = bisect.bisect_left(future, True, key=could_start_at)
         if first == len(future):
             return ""
-        is_owner = bool(self._ledger.possible_shelters(job.lane))
-        return f"; {(reasons.borrowers_too_young if is_owner else reasons.juniors_too_young)(future[first] - snapshot.now)}"
+        too_young = (
+            reasons.borrowers_too_young if self._ledger.possible_shelters(job.lane) else reasons.juniors_too_young
+        )
+        return f"; {too_young(future[first] - snapshot.now)}"
 
     def _while_holding(self, hold: Hold) -> Standing:
         ledger, lane = self._ledger, hold.job.lane

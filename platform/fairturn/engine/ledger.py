@@ -42,6 +42,7 @@ class Ledger:
 
     def __init__(self, chooser: Chooser, active: Iterable[ActiveJob] = ()) -> None:
         self.chooser, self.tree, self._cluster = chooser, chooser.tree, chooser.cluster
+        self._is_shared = False
         self.active: dict[int, ActiveJob] = {}
         self.holds: dict[int, Hold] = {}
         self.charged: Amounts[Slot] = Amounts()
@@ -66,16 +67,23 @@ class Ledger:
             self.start(job)
 
     def copy(self) -> "Ledger":
-        """Far quicker than booking every job again."""
+        """Far quicker than booking every job again. This one must not change while the copy is in use."""
         twin = object.__new__(Ledger)
-        twin.__dict__ = self.__dict__.copy()
-        for name in ("active", "footprints", "timed", "unowned", "holds", "_draws"):
-            setattr(twin, name, getattr(self, name).copy())
-        for name in ("charged", "owned", "_leaving", "_held", "_drawn", "_promised"):
-            setattr(twin, name, Amounts(getattr(self, name)))
+        twin.__dict__ = self.__dict__ | {"_is_shared": True}
         return twin
 
+    def _unshare(self) -> None:
+        """Put off until the copy first changes, which in many passes is never."""
+        if not self._is_shared:
+            return
+        self._is_shared = False
+        for name in ("active", "footprints", "timed", "unowned", "holds", "_draws"):
+            setattr(self, name, getattr(self, name).copy())
+        for name in ("charged", "owned", "_leaving", "_held", "_drawn", "_promised"):
+            setattr(self, name, Amounts(getattr(self, name)))
+
     def start(self, job: ActiveJob) -> None:
+        self._unshare()
         footprint = self.footprints[job.id] = self._footprint(job.quota, job.user, job.holds, job.placement)
         self.active[job.id] = job
         self.charged.add(footprint)
@@ -89,6 +97,7 @@ class Ledger:
             self.unowned[job.id] = job.quota
 
     def end(self, job_id: int) -> ActiveJob:
+        self._unshare()
         job, footprint = self.active.pop(job_id), self.footprints.pop(job_id)
         self.charged.add(footprint, -1)
         if job.stopping:
@@ -99,6 +108,7 @@ class Ledger:
         return job
 
     def set_stopping(self, job_id: int, stopping: bool = True) -> None:
+        self._unshare()
         self.active[job_id] = replace(self.active[job_id], stopping=stopping)
         self._leaving.add(self.footprints[job_id], 1 if stopping else -1)
 
@@ -107,6 +117,7 @@ class Ledger:
         return self._charge(job.holds, job.placement)
 
     def hold(self, hold: Hold) -> None:
+        self._unshare()
         self.holds[hold.job.id] = hold
         footprint = self.wanted(hold.job.lane, hold.placement)
         self._held.add(footprint)
@@ -119,6 +130,7 @@ class Ledger:
         self._promise(draws, sign=1)
 
     def release(self, hold: Hold) -> None:
+        self._unshare()
         del self.holds[hold.job.id]
         self._held.add(self.wanted(hold.job.lane, hold.placement), -1)
         self._promise(self._draws.pop(hold.job.id), sign=-1)

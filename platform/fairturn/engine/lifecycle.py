@@ -55,14 +55,9 @@ def timeout(job: ActiveJob, settings: Settings, now: float) -> Ending | None:
     return Ending(Outcome.FAILED, f"Ran past its time limit of {format_duration(job.time_limit or 0)}", final=True)
 
 
-def is_failed_by_spot(ending: Ending, pools: Iterable[PoolRules]) -> bool:
-    """Whether a job that ended so on these pools should next keep to on-demand nodes."""
-    return ending.outcome in (Outcome.RECYCLED, Outcome.LOST) and any(pool.spot for pool in pools)
-
-
 def next_lane(lane: Lane, ending: Ending, pools: Iterable[PoolRules]) -> Lane:
     """What the lane is like in which a job waits after it ended so, on these pools."""
-    if is_failed_by_spot(ending, pools):
+    if ending.outcome in (Outcome.RECYCLED, Outcome.LOST) and any(pool.spot for pool in pools):
         return replace(lane, shape=replace(lane.shape, avoids_spot=True))
     return replace(lane, was_preempted=True) if ending.outcome is Outcome.PREEMPTED else lane
 

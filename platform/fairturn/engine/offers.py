@@ -1,6 +1,6 @@
 """Whether one job can start now, by fitting or by preempting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fairturn.engine.backlog import WaitingJob
 from fairturn.engine.borrowers import Borrowers, Claimant
@@ -26,12 +26,15 @@ class Judge:
     ledger: Ledger
     borrowers: Borrowers
     reservations: Reservations
+    disappointed: list[WaitingJob] = field(default_factory=list)
+    """The jobs that could not start although they may preempt."""
 
     def try_job(self, job: WaitingJob) -> Offer | None:
         lane = job.lane
         shelters = self.ledger.possible_shelters(lane)
         has_quota = self.ledger.has_quota_for(lane)
-        if has_quota and (shelters or lane.preemptible) and (offer := self._fitting(job, next(iter(shelters), None))):
+        may_fit = has_quota and (shelters or lane.preemptible)
+        if offer := self._fitting(job, next(iter(shelters), None)) if may_fit else None:
             return offer
         may_outrank = self.snapshot.rules(lane.quota).preempt_lower_priority and not lane.was_preempted
         outranks_below = job.priority if may_outrank else None
@@ -42,8 +45,10 @@ class Judge:
         if has_quota and shelters and lane.preemptible and self.reservations and (offer := self._fitting(job, None)):
             return offer
         if may_outrank and self.borrowers.juniors(claimant := Claimant(lane, None, outranks_below)):
-            return self._preempting(job, claimant)
-        return None
+            offer = self._preempting(job, claimant)
+        if not offer and (shelters or may_outrank):
+            self.disappointed.append(job)
+        return offer
 
     def _fitting(self, job: WaitingJob, hoped_shelter: str | None) -> Offer | None:
         lane, ledger, reservations = job.lane, self.ledger, self.reservations

@@ -18,7 +18,7 @@ class TurnOrder:
         self._users: dict[tuple[str, str], float] = {}
 
     def of_queue(self, leaf: str) -> Place:
-        """Its priority, then use per weight at each level from the top, so two queues compare where their paths part."""
+        """Its priority, then use per weight at each level from the top: queues compare where their paths part."""
         if leaf not in self._queues:
             snapshot, tree = self._snapshot, self._snapshot.tree
             shares = [snapshot.recent_use(each) / float(tree.nodes[each].weight) for each in tree.upwards(leaf)[-2::-1]]

@@ -18,6 +18,10 @@ class Admission:
     shared_by: str = ""
     """The inner quota whose guarantee that is, if not its leaf's."""
 
+    @classmethod
+    def of(cls, hold: Hold) -> "Admission":
+        return cls(hold.job, hold.guarantee, hold.placement, hold.shared_by)
+
     def started(self, now: float, attempt: int = 0, *, is_running: bool = False) -> ActiveJob:
         job, lane = self.job, self.job.lane
         return ActiveJob(
@@ -56,6 +60,8 @@ class Plan:
     """New values for the snapshot's `last_turns`."""
     reservations: dict[int, float | None] = field(default_factory=dict)
     """The planned start, if any, of each job whose reservation others were tried against. Nothing need be stored."""
+    is_last: bool = False
+    """A pass that followed at once would decide nothing."""
 
     def __bool__(self) -> bool:
         return bool(self.timeouts or self.dropped_holds or self.claims or self.admissions)

@@ -13,7 +13,7 @@ from fairturn.engine.snapshot import Hold, Snapshot
 
 
 def plan(snapshot: Snapshot, *, max_turns: float = float("inf"), booked: Ledger | None = None) -> Plan:
-    """Whoever applies a plan that is not empty must run another pass.
+    """Whoever applies a plan that is not empty must run another pass, unless it `is_last`.
 
     After `max_turns` turns, the pass ends with the round that it is in. A caller that keeps a ledger of the
     snapshot's active jobs can give it as `booked`, which saves most of a pass's time; it is left unchanged.
@@ -26,7 +26,8 @@ class _Pass:
         self._snapshot, self._ledger = snapshot, ledger
         self._plan = Plan()
         self._admissions: dict[int, Admission] = {}
-        self._served = set(ledger.active)
+        self._served: set[int] = set()
+        self._has_preempted = False
         self._turn = max(snapshot.last_turns.values(), default=0)
         self._last_turn = self._turn + max_turns
         self._queues = Queues(snapshot, ledger, self._served)
@@ -46,10 +47,25 @@ class _Pass:
                     if not self._run_owner_rounds(finish=True):
                         break
         self._plan.admissions = list(self._admissions.values())
+        self._plan.is_last = self._nothing_can_follow()
         self._plan.reservations = self._reservations.planned_starts()
         if len(self._plan.claims) > 1:
             self._plan.claims = spare_across_claims(self._ledger, self._plan.claims)
         return self._plan
+
+    def _nothing_can_follow(self) -> bool:
+        """Starting jobs only takes room, unless there are victims to choose, reservations to order or pods to pack."""
+        snapshot = self._snapshot
+        return not (
+            self._plan.timeouts
+            or self._has_preempted
+            or snapshot.holds
+            or self._plan.claims
+            or self._reservations
+            or self._queues.judge.disappointed
+            or snapshot.chooser.cluster.pools
+            or self._turn >= self._last_turn
+        )
 
     def _time_out(self) -> None:
         for job_id in sorted(self._ledger.timed):
@@ -157,6 +173,7 @@ class _Pass:
                 ledger.set_stopping(victim.id)
                 victims.append(victim.id)
             self._reservations.forget_plans()
+            self._has_preempted = True
         must_wait = bool(victims or ledger.shortages(job, offer.placement))
         if shelter is None and (offer.victims or not job.lane.preemptible):
             # It takes the place of jobs of its own queue, in the guarantee too.
@@ -169,7 +186,7 @@ class _Pass:
             self._admit(wish)
 
     def _admit(self, wish: Hold) -> None:
-        admission = self._admissions[wish.job.id] = Admission(wish.job, wish.guarantee, wish.placement, wish.shared_by)
+        admission = self._admissions[wish.job.id] = Admission.of(wish)
         self._ledger.start(job := admission.started(self._snapshot.now))
         self._borrowers.add(job)
         self._reservations.started(job)

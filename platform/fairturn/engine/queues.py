@@ -38,7 +38,7 @@ class QueueCursor:
         judge = self._judge
         while self._fronts:
             job = self._fronts[0][1]
-            if job.id in served:
+            if job.id in served or job.id in judge.ledger.active:
                 self._advance()
                 continue
             if job.lane.user not in self._blocked_users:
@@ -71,18 +71,16 @@ class Queues:
         self.spent = spent_budgets(snapshot)
         self.reservations = Reservations(snapshot, ledger, self._place_in_all)
         self.judge = Judge(snapshot, ledger, Borrowers(snapshot, ledger), self.reservations)
-        heads: dict[str, list[WaitingJob]] = {}
-        self.heads = heads
+        self.heads: dict[str, list[WaitingJob]] = {}
+        self._has_overdue = False
         for job in snapshot.backlog.heads():
             if not snapshot.chooser.needs(job.lane).impossibility:
-                heads.setdefault(job.lane.quota, []).append(job)
-        self._has_overdue = any(
-            job.submitted_at <= self.reservations.owed_up_to for each in heads.values() for job in each
-        )
+                self.heads.setdefault(job.lane.quota, []).append(job)
+                self._has_overdue |= job.submitted_at <= self.reservations.owed_up_to
         self.cursors = {
             leaf: QueueCursor(self.judge, self.order, jobs)
-            for leaf, jobs in heads.items()
-            if not snapshot.rules(leaf).paused and leaf not in self.spent
+            for leaf, jobs in self.heads.items()
+            if leaf not in self.spent and self._is_worth_asking(leaf, jobs)
         }
         self._offers: dict[str, Offer | None] = {}
 
@@ -99,6 +97,20 @@ class Queues:
         if self._has_overdue:
             for leaf in sorted(self.cursors, key=self._place_of_queue):
                 self.offer(leaf)
+
+    def _is_worth_asking(self, leaf: str, heads: list[WaitingJob]) -> bool:
+        """On a full site, most queues have no job that fits, may preempt, or is owed a reservation."""
+        rules, ledger = self._snapshot.rules(leaf), self.judge.ledger
+        if rules.paused or rules.preempt_lower_priority:
+            return not rules.paused
+        for job in heads:
+            if (
+                ledger.has_quota_for(job.lane)
+                or job.submitted_at <= self.reservations.owed_up_to
+                or ledger.possible_shelters(job.lane)
+            ):
+                return True
+        return False
 
     def _place_of_queue(self, leaf: str) -> Place:
         """As the pass began, so that of two jobs only one is ever behind the other."""

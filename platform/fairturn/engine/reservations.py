@@ -1,6 +1,7 @@
 """Room kept for jobs that have waited long, and what the jobs behind them may still take."""
 
 import bisect
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -8,11 +9,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fairturn.engine.backlog import Lane, WaitingJob
-from fairturn.engine.ledger import Ledger
+from fairturn.engine.ledger import Amounts, Ledger
 from fairturn.engine.order import Place
 from fairturn.engine.placement import Pods, Room, Slot, on_node, place
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.engine.tree import user_of
+
+MOST_BINDING = 100
+"""A job is tried against no more reservations than this, which bounds the work of a pass."""
 
 
 @dataclass(slots=True)
@@ -21,7 +25,7 @@ class Reservation:
     kept: Mapping[Slot, int]
     """What it will want. With no planned start, that is on every node that could take a pod which does not fit."""
     planned_start: float | None = None
-    released: Counter[Slot] = field(default_factory=Counter)
+    released: Amounts[Slot] = field(default_factory=Amounts)
     """What the jobs that end by then hold."""
 
 
@@ -42,11 +46,13 @@ class Reservations:
             bisect.insort(self._owed, (self._place_of(job), job), key=lambda each: each[0])
 
     def started(self, job: ActiveJob) -> None:
-        ends_by = job.ends_by(self._now)
-        self.__dict__.pop("_endings", None)
-        for each in filter(None, self._worked_out.values()) if ends_by is not None else ():
-            if each.planned_start is not None and ends_by is not None and ends_by <= each.planned_start:
-                each.released.update(self._ledger.footprints[job.id])
+        if (ends_by := job.ends_by(self._now)) is None:
+            return
+        if "_endings" in self.__dict__:
+            bisect.insort(self._endings, (ends_by, job.id))
+        for each in filter(None, self._worked_out.values()):
+            if self._ends_by(job, each.planned_start):
+                each.released.add(self._ledger.footprints[job.id])
 
     def forget_plans(self) -> None:
         """After jobs were told to stop, or taken back."""
@@ -70,9 +76,8 @@ class Reservations:
     def binding(self, job: WaitingJob, shelter: str | None) -> Iterator[Reservation]:
         """Those ahead of the job, that it could still be running at the start of, and that no guarantee lifts."""
         ends_by = math.inf if job.lane.time_limit is None else self._now + job.lane.time_limit
-        for _, other in self._owed[: self.count_ahead(job)]:
-            if shelter and shelter not in self._ledger.tree.upwards(other.lane.quota):
-                continue
+        ahead = (other for _, other in self._owed[: self.count_ahead(job)])
+        for other in itertools.islice((each for each in ahead if self._competes(each, job, shelter)), MOST_BINDING):
             if (each := self.of(other)) and (each.planned_start is None or ends_by > each.planned_start):
                 yield each
 
@@ -101,36 +106,59 @@ class Reservations:
             return self._ledger.free_now
         return lambda slot: min(self._ledger.free_now(slot), *(self.spare(each, slot) for each in binding))
 
+    def _competes(self, ahead: WaitingJob, job: WaitingJob, shelter: str | None) -> bool:
+        chooser = self._ledger.chooser
+        if shelter and shelter not in chooser.tree.upwards(ahead.lane.quota):
+            return False
+        if chooser.cluster.pools or ahead.lane.quota == job.lane.quota:
+            return True
+        return any(slot in self._ledger.wanted(job.lane) for slot, _ in chooser.needs(ahead.lane).limited)
+
     def _ends_by(self, job: ActiveJob, moment: float | None) -> bool:
         ends_by = job.ends_by(self._now)
         return moment is not None and ends_by is not None and ends_by <= moment
 
     def _work_out(self, job: WaitingJob) -> Reservation | None:
         lane, ledger = job.lane, self._ledger
+        wanted = ledger.wanted(lane)
         if ledger.lacks_as_a_user(lane):
             # Only its own user's jobs can let it in, so nobody else waits for it.
-            own = {slot: amount for slot, amount in ledger.wanted(lane).items() if user_of(slot[0]) is not None}
-            return self._earliest(job, lambda room: own if _suffices(room, own) else None) or Reservation(job, own)
+            own = {slot: amount for slot, amount in wanted.items() if user_of(slot[0]) is not None}
+            return self._by_quota(job, own) or Reservation(job, own)
         if self._fit(lane, self._room_beside_owners(lane)) is None:
             return None
-        return self._earliest(job, lambda room: self._fit(lane, room)) or Reservation(job, self._anywhere(lane))
+        planned = self._by_quota(job, wanted)
+        if planned and ledger.chooser.cluster.pools:
+            planned = self._by_nodes(job, planned.planned_start or self._now)
+        return planned or Reservation(job, self._anywhere(lane))
 
-    def _earliest(self, job: WaitingJob, fit: Callable[[Room], Mapping[Slot, int] | None]) -> Reservation | None:
-        """If running jobs ran to their time limits. More room only helps, so it can be found by halving."""
-        endings = self._endings
+    def _by_quota(self, job: WaitingJob, wanted: Mapping[Slot, int]) -> Reservation | None:
+        """At the first moment when these quotas would have room, if running jobs ran to their time limits."""
+        room = {slot: free for slot in wanted if (free := self._room(job.lane, slot)) < math.inf}
+        start, released = self._now, Amounts[Slot]()
+        for moment, job_id in self._endings:
+            if moment > start and all(wanted[slot] <= room[slot] + released[slot] for slot in room):
+                break
+            start, footprint = moment, self._ledger.footprints[job_id]
+            released.add({slot: footprint[slot] for slot in room if slot in footprint})
+        fits = all(wanted[slot] <= room[slot] + released[slot] for slot in room)
+        return Reservation(job, wanted, start, released) if fits else None
+
+    def _by_nodes(self, job: WaitingJob, soonest: float) -> Reservation | None:
+        """The same for its pods. More room only helps, so the moment can be found by halving."""
 
         def at(moment: float) -> Reservation | None:
-            released: Counter[Slot] = Counter()
-            for _, job_id in endings[: bisect.bisect_right(endings, (moment, math.inf))]:
-                released.update(self._ledger.footprints[job_id])
-            kept = fit(lambda slot: self._room(job.lane, slot) + released[slot])
+            released = Amounts[Slot]()
+            for _, job_id in self._endings[: bisect.bisect_right(self._endings, (moment, math.inf))]:
+                released.add(self._ledger.footprints[job_id])
+            kept = self._fit(job.lane, lambda slot: self._room(job.lane, slot) + released[slot])
             return None if kept is None else Reservation(job, kept, moment, released)
 
-        moments = sorted({self._now, *(moment for moment, _ in endings)})
-        if (last := at(moments[-1])) is None:
-            return None
-        first = bisect.bisect_left(moments, True, hi=len(moments) - 1, key=lambda moment: at(moment) is not None)
-        return at(moments[first]) or last
+        moments = sorted({soonest, *(moment for moment, _ in self._endings if moment > soonest)})
+        if found := at(soonest):
+            return found
+        first = bisect.bisect_left(moments, True, lo=1, key=lambda moment: at(moment) is not None)
+        return at(moments[first]) if first < len(moments) else None
 
     @cached_property
     def _endings(self) -> list[tuple[float, int]]:
@@ -152,16 +180,14 @@ class Reservations:
 
     def _room_beside_owners(self, lane: Lane) -> Room:
         """What there would be if only other queues' jobs inside their guarantees were left."""
-        ledger, others = self._ledger, Counter[Slot]()
+        ledger, others = self._ledger, Amounts[Slot]()
         if ledger.chooser.cluster.pools or ledger.tree.has_shared_guarantees or ledger.tree.limits_users:
             for job in ledger.active.values():
                 shelter = ledger.tree.shelter(job.quota, job.guarantee, job.shared_by)
                 if shelter and shelter not in ledger.tree.upwards(lane.quota):
-                    others.update(ledger.footprints[job.id])
+                    others.add(ledger.footprints[job.id])
         else:  # the same, without a walk through all that runs
-            others.update(
-                {slot: ledger.owned[slot] - ledger.owned[lane.quota, slot[1]] for slot in ledger.wanted(lane)}
-            )
+            others.add({slot: ledger.owned[slot] - ledger.owned[lane.quota, slot[1]] for slot in ledger.wanted(lane)})
         return lambda slot: ledger.limit(slot) - others[slot]
 
     def _anywhere(self, lane: Lane) -> Mapping[Slot, int]:

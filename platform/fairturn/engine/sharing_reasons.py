@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from fairturn.domain.durations import format_duration
 from fairturn.domain.money import MONEY_UNIT
-from fairturn.domain.resources import format_amount
-from fairturn.domain.site.model import COST
+from fairturn.domain.resources import COST, format_amount
 from fairturn.engine.budgets import SpentBudget
 from fairturn.engine.reasons import about, in_account
-from fairturn.engine.snapshot import ActiveJob, Hold
 from fairturn.engine.tree import QuotaTree
 
 RESERVED = "The room that it could use is reserved for a job ahead that has waited long"
@@ -51,13 +49,12 @@ def waiting_for(jobs: Sequence[str]) -> str:
     return f"Waiting for {', '.join(jobs[:5])}{f' and {len(jobs) - 5} more' if jobs[5:] else ''} to succeed"
 
 
-def preempted_for(tree: QuotaTree, hold: Hold, victim: ActiveJob, who: str = "") -> str:
-    """`who` names the preemptor, for a victim whose people may see it."""
-    by = f" by {who}" if who else ""
-    if victim.quota == hold.job.lane.quota:
-        return f"Preempted{by}: in its queue, priority {hold.job.priority} goes before its {victim.priority}"
-    quota = tree.path(hold.shelter or hold.job.lane.quota)
-    return f"Preempted{by}: it was borrowing room that quota {quota} reclaimed for its guarantee"
+def outranked(who: str, priority: int, own_priority: int) -> str:
+    return f"Preempted{who and f' by {who}'}: in its queue, priority {priority} goes before its own {own_priority}"
+
+
+def reclaimed(who: str, path: str) -> str:
+    return f"Preempted{who and f' by {who}'}: it was borrowing room that quota {path} reclaimed for its guarantee"
 
 
 def _jobs(count: int, kind: str = "") -> str:

@@ -89,7 +89,7 @@ class QuotaTree:
         return self._upwards.get(quota) or (self.root.name,)
 
     def accounts(self, leaf: str, user: str) -> tuple[str, ...]:
-        """All that a job is charged to, lowest first: each quota, and before it the user's share, if that is limited."""
+        """All that a job is charged to, lowest first: each quota, after the user's share of it if that is limited."""
         if (leaf, user) not in self._accounts:
             accounts = []
             for quota in self.upwards(leaf):

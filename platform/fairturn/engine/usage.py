@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from fairturn.domain.durations import DAY
 from fairturn.domain.periods import Period
-from fairturn.domain.resources import COUNTS, Resources, nonzero, on_pool, total
-from fairturn.domain.site.model import COST
+from fairturn.domain.resources import COST, COUNTS, Resources, nonzero, on_pool, total
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import AMPLE
 from fairturn.engine.placement import Placement

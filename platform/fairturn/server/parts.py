@@ -137,6 +137,23 @@ class Watch(threading.Thread):
         self.join(timeout=5)
 
 
+class Estimator(threading.Thread):
+    """It only reads, writes and waits: each forecast is a process of its own."""
+
+    def __init__(self) -> None:
+        super().__init__(name="estimator", daemon=True)
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        from apps.scheduler.estimates import keep_fresh  # imports models, which needs Django loaded
+
+        keep_fresh(self._stopping)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(timeout=1)
+
+
 class Idle:
     """Stands where a part has nothing to do, so that one set of processes suits every backend."""
 

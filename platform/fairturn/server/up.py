@@ -30,6 +30,7 @@ def up(home: Home, port: int, *, with_demo: bool) -> None:
         if not os.environ.get("FAIRTURN_SECRET_KEY") and not home.read("secret-key"):
             home.write("secret-key", secrets.token_urlsafe(50))
         if local:
+            os.environ.setdefault("FAIRTURN_INTERNAL_URL", url)
             supervisor.start(HeadKeeper(home))  # first, because it takes the longest
         startup.load_django(home)
         startup.migrate()
@@ -43,7 +44,7 @@ def up(home: Home, port: int, *, with_demo: bool) -> None:
         if with_demo:
             demo.load()
         first_site.ensure_a_site()
-        supervisor.start(parts.Web(listener), parts.Beat(), parts.Worker())
+        supervisor.start(parts.Web(listener), parts.Beat(), parts.Worker(), parts.Estimator())
         if not local:
             supervisor.start(parts.Watch())
 

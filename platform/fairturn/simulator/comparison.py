@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import COUNTS, in_order
 from fairturn.domain.states import Outcome
-from fairturn.engine.plan import Plan
-from fairturn.engine.snapshot import Snapshot
 from fairturn.simulator.scenario import Scenario
 from fairturn.simulator.simulation import Simulation
 from fairturn.simulator.waits import figures, last_moment, waits
@@ -51,13 +49,13 @@ def compare(current: Scenario, new: Scenario, *, seconds: float) -> Comparison:
     """Raises OutOfTime if the two take longer than that."""
     deadline = time.monotonic() + seconds
 
-    def check_the_time(snapshot: Snapshot, plan: Plan) -> None:
+    def check_the_time() -> None:
         if time.monotonic() >= deadline:
             raise OutOfTime
 
-    simulations = [Simulation(scenario, check_the_time) for scenario in (current, new)]
+    simulations = [Simulation(scenario) for scenario in (current, new)]
     for simulation in simulations:
-        simulation.run()
+        simulation.run(check_the_time)
     waited = [waits(simulation, last_moment(simulation)) for simulation in simulations]
 
     def of(names: Sequence[str]) -> Compared:

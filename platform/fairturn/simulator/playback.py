@@ -19,7 +19,7 @@ from fairturn.engine.lifecycle import Ending
 from fairturn.engine.plan import Admission, Plan
 from fairturn.engine.planner import plan
 from fairturn.engine.pricing import hourly_price
-from fairturn.engine.snapshot import ActiveJob, Snapshot
+from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
 from fairturn.engine.usage import Meter, metered
 
 
@@ -36,9 +36,11 @@ class Playback(ABC):
     """A subclass says how jobs behave."""
 
     def __init__(self, start: Snapshot, on_plan: Callable[[Snapshot, Plan], None] | None = None) -> None:
-        """The snapshot's backlog is not read: waiting jobs are added with `enqueue`."""
+        """The snapshot's backlog is not read: waiting jobs are added with `enqueue`.
+
+        `on_plan` sees every pass, so with it none is skipped for being sure to decide nothing.
+        """
         self.now, self.settings, self.chooser = start.now, start.settings, start.chooser
-        self.passes = 0
         self._queues, self._on_plan = start.queues, on_plan
         self._backlog = MemoryBacklog()
         self._ledger = Ledger(start.chooser, start.active)
@@ -56,7 +58,8 @@ class Playback(ABC):
     def active(self) -> dict[int, ActiveJob]:
         return self._ledger.active
 
-    def play(self, until: float = math.inf, is_done: Callable[[], bool] = lambda: False) -> None:
+    def play(self, until: float = math.inf, is_done: Callable[[], object] = lambda: False) -> None:
+        """`is_done` is asked between instants."""
         while self._events and self._events[0][0] <= until and not is_done():
             self.now = max(self.now, self._events[0][0])
             self._apply_due_events()
@@ -117,6 +120,11 @@ class Playback(ABC):
     def _name(self, job_id: int) -> str:
         return f"job {job_id}"
 
+    def _preempted_for(self, hold: Hold, victim: ActiveJob) -> str:
+        if victim.quota == hold.job.lane.quota:
+            return sharing_reasons.outranked(self._name(hold.job.id), hold.job.priority, victim.priority)
+        return sharing_reasons.reclaimed(self._name(hold.job.id), self.chooser.tree.path(hold.shelter or ""))
+
     def _amounts(self, job: ActiveJob) -> Resources:
         price = sum(hourly_price(placed, self.chooser.cluster) for placed in job.placement)
         return metered(job.holds, job.placement, price)
@@ -140,7 +148,6 @@ class Playback(ABC):
             return False
         snapshot = self.snapshot()
         decided = plan(snapshot, booked=self._ledger)
-        self.passes += 1
         if self._on_plan:
             self._on_plan(snapshot, decided)
         if not decided:
@@ -154,12 +161,12 @@ class Playback(ABC):
         for claim in decided.claims:
             hold = self._holds[claim.hold.job.id] = claim.hold
             for job_id in claim.victims:
-                cause = sharing_reasons.preempted_for(snapshot.tree, hold, self.active[job_id], self._name(hold.job.id))
-                self._told_to_stop(job_id, Ending(Outcome.PREEMPTED, cause))
+                self._told_to_stop(job_id, Ending(Outcome.PREEMPTED, self._preempted_for(hold, self.active[job_id])))
         for admission in decided.admissions:
             self.dequeue(admission.job)
             self._admitted(admission)
-        return True
+        is_due = bool(self._events) and self._events[0][0] <= self.now
+        return is_due or not decided.is_last or bool(self._on_plan or snapshot.tree.budgets)
 
     def _wake_for_budgets(self, snapshot: Snapshot) -> None:
         if snapshot.tree.budgets and self._backlog:

@@ -3,10 +3,8 @@
 from typing import Any
 
 from fairturn.domain.states import State
-from fairturn.engine import reasons
-from fairturn.engine.explain import Explainer
 from fairturn.simulator.scenario import Scenario
-from fairturn.simulator.simulation import SimulatedAttempt, SimulatedJob, Simulation
+from fairturn.simulator.simulation import SimulatedAttempt, Simulation
 from fairturn.simulator.summary import summarise
 from fairturn.simulator.usage import Usage
 
@@ -20,13 +18,12 @@ def simulate(scenario: Scenario) -> dict[str, Any]:
 
 
 def result(simulation: Simulation, usage: Usage) -> dict[str, Any]:
-    explainer = Explainer(simulation.snapshot())
     jobs: dict[str, dict[str, Any]] = {}
     for script in simulation.scenario.jobs:
         if job := simulation.jobs.get(script.name):
             jobs[script.name] = {
                 "state": job.state or REFUSED,
-                "reason": _reason(simulation, explainer, job),
+                "reason": simulation.reason(job),
                 "attempts": list(map(_attempt, job.attempts)),
             }
         else:
@@ -41,12 +38,3 @@ def _attempt(attempt: SimulatedAttempt) -> dict[str, Any]:
         "outcome": attempt.ending and attempt.ending.outcome,
         "pools": {placed.group: placed.pool for placed in attempt.placement},
     }
-
-
-def _reason(simulation: Simulation, explainer: Explainer, job: SimulatedJob) -> str:
-    if job.state is not State.QUEUED:
-        return job.reason
-    if job.not_before > simulation.now:
-        most = simulation.scenario.site.settings.max_recycles
-        return reasons.backing_off(job.reason, job.not_before - simulation.now, job.tally.recycles, most)
-    return explainer.standing(job.waiting).reason

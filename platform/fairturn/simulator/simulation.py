@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from fairturn.domain.shape import Shape
 from fairturn.domain.site.model import QuotaNode
@@ -65,7 +65,8 @@ class Simulation(Playback):
         self._by_id: list[SimulatedJob] = []
         self._lanes: dict[object, Lane] = {}
         self._dependants: dict[str, list[SimulatedJob]] = defaultdict(list)
-        self._explainer: tuple[int, Explainer] | None = None
+        self.concluded = 0
+        """How many jobs have finished or were refused."""
         for tree_change in scenario.tree_changes:
             self.at(tree_change.at, partial(self._change_tree, tree_change.tree), Phase.TREE_CHANGE)
         for script in scenario.jobs:
@@ -73,14 +74,14 @@ class Simulation(Playback):
         for job_change in scenario.job_changes:
             self.at(job_change.at, partial(self._change_job, job_change), Phase.JOB_CHANGE)
 
-    def run(self) -> None:
+    def run(self, on_instant: Callable[[], object] = lambda: None) -> None:
         until = self.scenario.until
-        self.play(math.inf if until is None else until)
+        self.play(math.inf if until is None else until, on_instant)
         if until is not None:
             self.now = until
 
     def reason(self, job: SimulatedJob) -> str:
-        """Why it waits, or else how it came to its state."""
+        """Once the run is over: why it waits, or else how it came to its state."""
         if job.state is not State.QUEUED:
             return job.reason
         if job.unmet:
@@ -89,9 +90,11 @@ class Simulation(Playback):
             return reasons.backing_off(
                 job.reason, job.not_before - self.now, job.tally.recycles, self.settings.max_recycles
             )
-        if not self._explainer or self._explainer[0] != self.passes:
-            self._explainer = self.passes, Explainer(self.snapshot())
-        return self._explainer[1].standing(job.waiting).reason
+        return self._explainer.standing(job.waiting).reason
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.snapshot())
 
     def _chooser_for(self, root: QuotaNode, former: QuotaTree | None = None) -> Chooser:
         site = self.scenario.site
@@ -141,6 +144,7 @@ class Simulation(Playback):
         job.state, job.reason = state, reason
         ended = [job]
         for parent in ended:
+            self.concluded += 1
             for dependant in self._dependants.pop(parent.script.name, ()):
                 if parent.state is State.SUCCEEDED:
                     dependant.unmet -= 1

@@ -130,11 +130,11 @@ spec:
         Labels that start with fairturn.io/ are Fairturn's own. Leave them out of a new object, and as they are on an
         existing one.
     - expression: >-
-        variables.creating || ['owner', 'priority', 'preemptible', 'spot', 'gang'].all(name,
+        variables.creating || ['owner', 'priority', 'preemptible', 'spot', 'gang', 'after'].all(name,
           variables.annotations[?('fairturn.io/' + name)] == variables.oldAnnotations[?('fairturn.io/' + name)])
       reason: Forbidden
       message: >-
-        The annotations fairturn.io/owner, priority, preemptible, spot and gang are read once, at creation.
+        The annotations fairturn.io/owner, priority, preemptible, spot, gang and after are read once, at creation.
         Use `fairturn priority`, or delete the RayJob and create it again.
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,8 +8,8 @@ from fairturn.domain.fields import Field
 from fairturn.domain.money import money_data, read_money
 from fairturn.domain.nodes import Node
 from fairturn.domain.periods import Period
-from fairturn.domain.resources import amounts_data
-from fairturn.domain.site.model import COST, Budget
+from fairturn.domain.resources import COST, amounts_data
+from fairturn.domain.site.model import Budget
 
 _PER = "per"
 

@@ -10,9 +10,6 @@ from fairturn.domain.periods import Period
 from fairturn.domain.privileges import Allowances
 from fairturn.domain.resources import Resources, nonzero
 
-COST = "cost"
-"""In a budget, beside the resources."""
-
 
 @dataclass(frozen=True, slots=True)
 class Budget:

@@ -1,0 +1,47 @@
+"""The engine's meter, from the allocation rows."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.jobs.models import Allocation
+from apps.pools.selectors import load_chooser
+from apps.quotas.selectors import StoredTree
+from apps.scheduler.models import MeterReading
+from fairturn.domain.resources import times
+from fairturn.engine.choices import Chooser
+from fairturn.engine.placement import Placed
+from fairturn.engine.usage import Meter, metered
+
+SETTLED_AFTER = timedelta(seconds=10)
+"""A row is stamped a moment before it is committed."""
+
+_COLUMNS = ("attempt__job__queue__quota__name", "attempt__job__user__username")
+
+
+def load_meter(stored: StoredTree, chooser: Chooser, now: datetime) -> Meter:
+    """Reads only the rows that were open at the last reading or since."""
+    meter, rows, start = Meter(chooser, stored.settings.half_life), Allocation.objects.filter(since__lte=now), 0.0
+    if reading := MeterReading.objects.first():
+        meter.resume(start := reading.at.timestamp(), reading.accounts)
+        rows = rows.filter(Q(until=None) | Q(until__gt=reading.at))
+    changes = []
+    for leaf, user, pool, replicas, each, price, since, until in rows.values_list(
+        *_COLUMNS, "pool", "replicas", "each", "price", "since", "until"
+    ):
+        held = times(each, replicas)
+        amounts = metered(held, (Placed("", pool, held, {}),) if pool else (), price)
+        changes.append((max(start, since.timestamp()), leaf, user, amounts, 1))
+        if until and until <= now:
+            changes.append((max(since, until).timestamp(), leaf, user, amounts, -1))
+    for change in sorted(changes, key=lambda change: change[0]):
+        meter.change(*change)
+    return meter
+
+
+def take_reading() -> None:
+    stored, at = StoredTree(), timezone.now() - SETTLED_AFTER
+    accounts = load_meter(stored, load_chooser(stored, hopeful=True), at).readings(at.timestamp())
+    if not MeterReading.objects.filter(at__lt=at).update(at=at, accounts=accounts):
+        MeterReading.objects.get_or_create(pk=1, defaults={"at": at, "accounts": accounts})
