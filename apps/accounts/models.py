@@ -9,6 +9,7 @@ class Department(models.Model):
     checkpoints = models.CharField(
         max_length=253, blank=True, help_text="The volume claim, in each of its namespaces, for its jobs' checkpoints."
     )
+    pod_defaults = models.JSONField(default=dict, blank=True, help_text="What is added to each of its pods.")
     # Kept when removed, because its jobs still name it.
     archived = models.BooleanField(default=False)
 

@@ -18,6 +18,7 @@ class Pool(models.Model):
     spot = models.BooleanField(default=False, help_text="Takes only the workers of jobs that ask for spot.")
     serverless = models.BooleanField(default=False, help_text="Always has room, and takes no gang-scheduled job.")
     price = models.PositiveBigIntegerField(default=0, help_text="Of a node for an hour, in millionths.")
+    gpu_slices = models.JSONField("GPU slices", default=dict, blank=True)
     # Kept when removed, because attempts still name it.
     archived = models.BooleanField(default=False)
 
@@ -42,6 +43,7 @@ class Pool(models.Model):
             self.spot,
             self.serverless,
             self.price,
+            self.gpu_slices,
         )
 
 

@@ -70,6 +70,7 @@ class SiteSettings(models.Model):
     reserve_after = models.FloatField(default=_DEFAULTS.reserve_after)
     half_life = models.FloatField(default=_DEFAULTS.half_life)
     grace_period = models.FloatField(default=_DEFAULTS.grace_period)
+    stop_idle_gpus_after = models.FloatField(default=0)
     installation = models.CharField(
         max_length=16, default=_new_installation, help_text="Labels all that is ours on Kubernetes."
     )
@@ -98,4 +99,5 @@ class SiteSettings(models.Model):
             self.reserve_after,
             self.half_life,
             self.grace_period,
+            self.stop_idle_gpus_after,
         )

@@ -7,15 +7,13 @@ from django.utils import timezone
 from apps.jobs import addresses, attempts, notices, uploads, vetting
 from apps.jobs.checkpoints import checkpoints_for
 from apps.jobs.models import Attempt, Job
-from apps.pools.models import Node, Pool
 from apps.pools.selectors import current_pools
 from apps.quotas.selectors import StoredTree
-from fairturn.backends.base import CREATE_TIMEOUT, Backend, BackendUnavailable, Destination, Launch, LaunchRejected
+from apps.scheduler.destinations import destinations_of
+from fairturn.backends.base import CREATE_TIMEOUT, Backend, BackendUnavailable, Launch, LaunchRejected
 from fairturn.domain.errors import Refusal
-from fairturn.domain.nodefilters import HOSTNAME
-from fairturn.domain.site.model import PoolRules, Settings
+from fairturn.domain.site.model import Settings
 from fairturn.domain.states import Outcome
-from fairturn.engine.cluster import pool_terms
 from fairturn.engine.lifecycle import Ending
 
 TIME_TO_SEND = timedelta(seconds=10)
@@ -53,7 +51,7 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
             backend.review(spec, has_code=job.upload is not None, settings=stored.settings)
         except Refusal as refusal:
             raise LaunchRejected(f"The site's configuration no longer allows it: {refusal}") from None
-        destinations = _destinations(attempt, pools)
+        destinations = destinations_of(attempt, pools)
     code = uploads.code_for(attempt, job.upload) if job.upload else None
     env_vars, checkpoints = _env_vars(attempt, stored.settings), checkpoints_for(job, stored)
     return Launch(attempts.target(attempt), spec, code, env_vars, send_by, destinations, stored.settings, checkpoints)
@@ -67,16 +65,3 @@ def _env_vars(attempt: Attempt, settings: Settings) -> dict[str, str]:
     }
     address = addresses.signed_address(notices.ROUTE, attempt)
     return env_vars | ({"FAIRTURN_ATTEMPT_URL": address} if address else {})
-
-
-def _destinations(attempt: Attempt, pools: tuple[PoolRules, ...]) -> dict[str, Destination]:
-    rows = list(attempt.allocations.exclude(pool=""))
-    planned = Node.objects.filter(name__in={node for row in rows for node in row.nodes})
-    hosts = {name: labels.get(HOSTNAME) for name, labels in planned.values_list("name", "labels")}
-    destinations = {}
-    for row in rows:
-        # Its pool may have been removed since the pass.
-        pool = next((each for each in pools if each.name == row.pool), None) or Pool.objects.get(name=row.pool).rules
-        preferred = sorted(filter(None, map(hosts.get, row.nodes)))
-        destinations[row.group] = Destination(pool_terms(pool, pools), pool.tolerations, preferred)
-    return destinations

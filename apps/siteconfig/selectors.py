@@ -33,5 +33,12 @@ def _department(department: Department) -> DepartmentRules:
     members = {member.user.username: member.role.name for member in department.members.all()}
     limits = {member.user.username: member.max for member in department.members.all() if member.max}
     return DepartmentRules(
-        department.name, department.quota.name, roles, members, department.allow, limits, department.checkpoints
+        department.name,
+        department.quota.name,
+        roles,
+        members,
+        department.allow,
+        limits,
+        department.checkpoints,
+        department.pod_defaults,
     )

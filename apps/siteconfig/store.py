@@ -39,6 +39,7 @@ def store(site: Site) -> None:
         reserve_after=site.settings.reserve_after,
         half_life=site.settings.half_life,
         grace_period=site.settings.grace_period,
+        stop_idle_gpus_after=site.settings.stop_idle_gpus_after,
     )
 
 
@@ -73,7 +74,7 @@ def _store_tree(site: Site) -> dict[str, Quota]:
 def _store_pools(site: Site, quotas: dict[str, Quota]) -> None:
     Pool.objects.filter(archived=False).update(archived=True)
     for position, rules in enumerate(site.pools):
-        values = {key: value for key, value in asdict(rules).items() if key not in ("name", "quotas")}
+        values = {key: value for key, value in asdict(rules).items() if key not in ("name", "quotas", "instance_types")}
         pool = _put(Pool, {"name": rules.name}, values | {"position": position, "archived": False})
         pool.quotas.set(quotas[name] for name in rules.quotas)
     PoolOrder.objects.all().delete()
@@ -83,7 +84,12 @@ def _store_pools(site: Site, quotas: dict[str, Quota]) -> None:
 
 
 def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
-    stated = {"archived": False, "allow": rules.allow, "checkpoints": rules.checkpoints}
+    stated = {
+        "archived": False,
+        "allow": rules.allow,
+        "checkpoints": rules.checkpoints,
+        "pod_defaults": rules.pod_defaults,
+    }
     department = _put(Department, {"name": rules.name}, stated)
     Quota.objects.filter(name=rules.quota).update(department=department)
     roles = {}

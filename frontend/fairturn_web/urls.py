@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from fairturn_web.views import jobs, login, logs, members, queues, quotas, submit
+from fairturn_web.views import jobs, login, logs, members, queues, quotas, sizing, submit, usage
 
 urlpatterns = [
     path("", jobs.job_list, name="jobs"),
@@ -16,4 +16,6 @@ urlpatterns = [
     path("queues/act/", queues.act, name="queue-act"),
     path("members/", members.members, name="members"),
     path("quotas/", quotas.quotas, name="quotas"),
+    *sizing.URLS,
+    *usage.URLS,
 ]

@@ -8,13 +8,16 @@ RUN_PASS = "fairturn.run_pass"
 RECONCILE = "fairturn.reconcile"
 SWEEP = "fairturn.sweep"
 KEEP_UP = "fairturn.keep_up"
+KEEP_BOOKS = "fairturn.keep_books"
+SAMPLE = "fairturn.sample"
+PROVISION = "fairturn.provision"
 
-QUEUES = {RUN_PASS: "scheduler", RECONCILE: "backend", SWEEP: "backend", KEEP_UP: "backend"}
-_PERIODS = {RUN_PASS: 1, RECONCILE: 1, SWEEP: 30, KEEP_UP: 2}
+_PERIODS = {RUN_PASS: 1, RECONCILE: 1, SWEEP: 30, KEEP_UP: 2, KEEP_BOOKS: 30, SAMPLE: 15, PROVISION: 30}
+QUEUES = {task: "scheduler" if task == RUN_PASS else "backend" for task in _PERIODS}
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fairturn.settings")
 
-app = Celery("fairturn", include=["apps.scheduler.tasks"])
+app = Celery("fairturn", include=[f"apps.{name}.tasks" for name in ("scheduler", "billing", "sizing", "siteconfig")])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.task_routes = {task: {"queue": queue} for task, queue in QUEUES.items()}
 # A tick that waited in the broker is useless once later ones are behind it.

@@ -132,6 +132,14 @@ class Client:
     def apply(self, text: str, *, dry_run: bool = False, **query: object) -> Json:
         return self._json("PUT", "config/", text, {"dry_run": dry_run, **query})
 
+    def call(self, method: str, route: str, body: Json | str | bytes | None = None, **query: object) -> Json:
+        """Any route that answers in JSON."""
+        return self._json(method, route, body, query)
+
+    def download(self, route: str, **query: object) -> bytes:
+        with self._open("GET", route, query=query) as response:
+            return response.read()
+
     def create_token(self, name: str, **options: object) -> Json:
         """The options are user, scope and expires_in."""
         return self._json("POST", "tokens/", {"name": name, **options})

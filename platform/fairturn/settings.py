@@ -62,6 +62,8 @@ INSTALLED_APPS = [
     "apps.pools",
     "apps.jobs",
     "apps.scheduler",
+    "apps.billing",
+    "apps.sizing",
     "apps.siteconfig",
 ]
 MIDDLEWARE = [

@@ -23,6 +23,7 @@ class SettingsForm(SiteFileForm):
     start_timeout = _text("A job that is not running this long after its launch is recycled.")
     max_recycles = _text("How often a job is recycled before it fails.")
     stop_timeout = _text("A job that has been stopping for this long is shown as stuck.")
+    stop_idle_gpus_after = _text("A job whose GPUs have been idle this long is stopped. With 0, it is only flagged.")
     default_image = _text("For job specs that name no image.")
     gang_scheduler = forms.ChoiceField(choices=[(each.value, each.value) for each in GangScheduler])
     gang_queue = _text("The gang scheduler's own queue for all jobs; by default the one that it comes with.")

@@ -2,7 +2,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from apps.jobs.control import ACTIONS
-from fairturn.api import config, jobs, members, problems, queues, site, tokens
+from fairturn.api import catalogue, config, jobs, members, problems, queues, site, sizing, tokens, usage
 
 urlpatterns = [
     path("jobs/", jobs.Jobs.as_view()),
@@ -22,6 +22,9 @@ urlpatterns = [
     path("config/", config.Config.as_view()),
     path("tokens/", tokens.Tokens.as_view()),
     path("tokens/<int:token_id>/", tokens.TokenDetail.as_view()),
+    *catalogue.URLS,
+    *sizing.URLS,
+    *usage.URLS,
     path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[])),
     re_path("", problems.no_such_route),
 ]

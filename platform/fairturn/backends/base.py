@@ -118,6 +118,10 @@ class Destination:
     terms: Terms
     tolerations: Sequence[Toleration] = ()
     preferred_hosts: Sequence[str] = ()
+    gpu_slice: str = ""
+    """The resource, one of which each pod takes in place of the part of a GPU that it asks for."""
+    same: str = ""
+    """A node label on which its pods must agree, where `terms` cannot say which value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +143,7 @@ class Launch:
     destinations: Mapping[str, Destination] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     checkpoints: Checkpoints | None = None
+    pod_defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Phase(Enum):

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from fairturn.cli import config, jobs, members, offline, queues, server, site, submit
+from fairturn.cli import catalogue, config, jobs, members, offline, queues, server, site, sizing, submit, usage
 from fairturn.cli.output import Exit, say
 from fairturn.client import ApiError, Unreachable
 from fairturn.domain.errors import Refusal
@@ -29,6 +29,6 @@ def main() -> None:
     """
 
 
-for _module in (config, jobs, members, offline, queues, server, site, submit):
+for _module in (catalogue, config, jobs, members, offline, queues, server, site, sizing, submit, usage):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -38,6 +38,14 @@ class Group:
     tolerations: tuple[Toleration, ...] = ()
     labels: Labels = field(default_factory=dict)
     """Those of its pod template."""
+    same: str = ""
+    """A node label, within one value of which all its pods must stay."""
+    max_replicas: int = 0
+    """Above `replicas` if it is elastic."""
+    step: int = 1
+    """How many pods it grows and shrinks by."""
+    autoscales: bool = False
+    """Ray's autoscaler decides how much of what it is granted it uses."""
 
     @property
     def is_worker(self) -> bool:

@@ -15,6 +15,7 @@ GANG = f"{PREFIX}gang"
 AFTER = f"{PREFIX}after"
 POOLS = f"{PREFIX}pools"
 GPU_MODELS = f"{PREFIX}gpu-models"
+SAME = f"{PREFIX}same"
 
 # Annotations that tell `kubectl describe` how a job stands.
 JOB = f"{PREFIX}job"

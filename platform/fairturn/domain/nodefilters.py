@@ -22,7 +22,8 @@ HOSTNAME = "kubernetes.io/hostname"
 LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 LABEL_VALUE_RULE = "at most 63 letters, digits, dots, dashes and underscores, with a letter or digit at each end"
 
-_LABEL_KEY = re.compile(r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+LABEL_KEY = re.compile(r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+LABEL_KEY_RULE = "the name of a node label, such as topology.kubernetes.io/zone"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 _EFFECTS = ("", "NoSchedule", "PreferNoSchedule", "NoExecute")
 _MAX_TERMS = 100
@@ -77,7 +78,7 @@ def tolerates_all(tolerations: Sequence[Toleration], taints: Iterable[Taint]) ->
 
 def read_labels(field: Field) -> dict[str, str]:
     for key, entry in field.entries():
-        if not _LABEL_KEY.fullmatch(key):
+        if not LABEL_KEY.fullmatch(key):
             entry.fail(f"{quoted(key)} is not the name of a label")
         if entry.text():
             entry.matching(LABEL_VALUE, LABEL_VALUE_RULE)
@@ -100,7 +101,7 @@ def _toleration(field: Field) -> Toleration:
     if "value" in stated:
         field["value"].matching(LABEL_VALUE, LABEL_VALUE_RULE)
     if stated.get("operator") != "Exists" or "key" in stated:
-        field["key"].matching(_LABEL_KEY, "the name of a taint")
+        field["key"].matching(LABEL_KEY, "the name of a taint")
     return stated
 
 

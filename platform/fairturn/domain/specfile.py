@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from fairturn.domain.fields import Field
 from fairturn.domain.jobspec import HEAD, Group, JobSpec, Mount, worker_group
+from fairturn.domain.nodefilters import HOSTNAME, LABEL_KEY, LABEL_KEY_RULE
 from fairturn.domain.privileges import Privilege
 from fairturn.domain.resources import COUNTS, MEMORY, PODS, Resources
 
@@ -15,6 +17,7 @@ MAX_ENTRYPOINT_LENGTH = 100_000
 _JOB_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,253}")
 _GROUP_NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,62}", re.ASCII)
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_WELL_KNOWN_LABELS = {"zone": "topology.kubernetes.io/zone", "node": HOSTNAME}
 _PLACEMENT_KEYS = ("resources", "gpu_models", "pools")
 _RUNTIME_ENV_KEYS = (
     *("conda", "config", "container", "env_vars", "excludes", "image_uri", "java_jars", "nsight", "pip"),
@@ -73,6 +76,10 @@ def read_group_name(field: Field, taken: Collection[str]) -> str:
     if name in taken:
         field.fail(f"the group name {name!r} is used twice")
     return name
+
+
+def read_same(field: Field) -> str:
+    return _WELL_KNOWN_LABELS.get(field.text()) or (field.matching(LABEL_KEY, LABEL_KEY_RULE) if field.text() else "")
 
 
 def read_entrypoint(field: Field, *, required: bool) -> str:
@@ -137,14 +144,15 @@ def _head(document: Field) -> Group:
 def _workers(field: Field) -> list[Group]:
     groups: dict[str, Group] = {}
     for number, worker in enumerate(field.items(), 1):
-        worker.required().only(("name", "replicas", *_PLACEMENT_KEYS))
+        worker.required().only(("name", "replicas", "same", *_PLACEMENT_KEYS))
         if worker["name"].text() == HEAD:
             worker["name"].fail(f"the group name {HEAD!r} belongs to the head")
         name = read_group_name(worker["name"], groups) if worker["name"] else f"workers-{number}"
         if name in groups:
             worker["name"].fail(f"is required, because another group is called {name!r}")
         replicas = worker["replicas"].integer(1, least=0, most=MAX_REPLICAS)
-        groups[name] = _group(worker_group(name), replicas, *(worker[key] for key in _PLACEMENT_KEYS))
+        group = _group(worker_group(name), replicas, *(worker[key] for key in _PLACEMENT_KEYS))
+        groups[name] = replace(group, same=read_same(worker["same"]))
     return list(groups.values())
 
 

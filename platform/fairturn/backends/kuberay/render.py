@@ -13,7 +13,9 @@ from fairturn.backends.kuberay import templates
 from fairturn.backends.kuberay.api import Json
 from fairturn.backends.kuberay.from_spec import manifest_for
 from fairturn.backends.kuberay.gangs import gang_labels
+from fairturn.backends.kuberay.hardware import fit_hardware
 from fairturn.backends.kuberay.objects import SUBMITTER_CONTAINER
+from fairturn.backends.kuberay.pod_defaults import add_defaults
 from fairturn.backends.runtime_env import portable
 from fairturn.domain import metadata as keys
 from fairturn.domain.errors import InvalidInput
@@ -74,12 +76,14 @@ def render(launch: Launch, installation: str) -> Json:
         _tidy(spec["rayClusterSpec"])
     _hand_over(spec, launch)
     for group, template in _templates(spec):
+        add_defaults(template, group, launch)
         templates.label(template, ours)
         templates.set_env(template["spec"]["containers"][0], launch.env_vars)
         if group != SUBMITTER and launch.checkpoints and launch.checkpoints.claim:
             templates.mount_checkpoints(template["spec"], launch.checkpoints, volume=target.name)
         if group in launch.destinations:
             templates.confine(template["spec"], launch.destinations[group])
+    fit_hardware(spec, launch)
     _rename_config_maps(spec, _config_map_names(launch))
     gang = {} if job.gang is False else gang_labels(launch.settings, target.name)
     metadata = {

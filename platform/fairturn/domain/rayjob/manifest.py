@@ -98,6 +98,7 @@ def _group(name: str, replicas: int, template: Field, added_containers: Sequence
         node_terms=tuple(read_node_terms(pod)),
         tolerations=read_tolerations(pod["tolerations"]),
         labels=template["metadata"]["labels"].texts_by_key(),
+        same=specfile.read_same(annotations[keys.SAME]),
     )
 
 

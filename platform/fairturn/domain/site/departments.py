@@ -8,6 +8,7 @@ from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.privileges import read_allowances
 from fairturn.domain.site.model import DepartmentRules, QuotaNode, RoleRules
+from fairturn.domain.site.pod_defaults import read_pod_defaults
 
 _TITLE = re.compile(r"\w([-\w. &]{0,98}[\w.])?")
 _TITLE_RULE = "at most 100 letters, digits, spaces, dots, dashes and underscores"
@@ -22,7 +23,7 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
     departments: dict[str, DepartmentRules] = {}
     owners: dict[str, str] = {}
     for entry in field.items():
-        entry.required().only(("name", "quota", "roles", "members", "allow", "checkpoints"))
+        entry.required().only(("name", "quota", "roles", "members", "allow", "checkpoints", "pod_defaults"))
         name = _new_name(entry["name"], departments, "department")
         quota = entry["quota"].required().text()
         if quotas is not None and quota not in quotas:
@@ -39,7 +40,9 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
         limits = {read_user_name(each["user"]): each["max"].resources() for each in entry["members"].items()}
         limits = {user: limit for user, limit in limits.items() if limit}
         claim = entry["checkpoints"].matching(_CLAIM, _CLAIM_RULE) if entry["checkpoints"].text() else ""
-        departments[name] = DepartmentRules(name, quota, tuple(roles.values()), members, allow, limits, claim)
+        departments[name] = DepartmentRules(
+            name, quota, tuple(roles.values()), members, allow, limits, claim, read_pod_defaults(entry["pod_defaults"])
+        )
     return tuple(departments.values())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
+from typing import Any
 
 from fairturn.domain.nodefilters import Labels, Toleration
 from fairturn.domain.periods import Period
@@ -102,6 +103,18 @@ class DepartmentRules:
     """By user name: a max across the department, in place of its quotas' `per_user` for the resources that it names."""
     checkpoints: str = ""
     """The volume claim, in each of its namespaces, that holds its jobs' checkpoint folders."""
+    pod_defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class InstanceType:
+    name: str
+    size: Resources
+    """What it offers to pods."""
+    price: int
+    """For an hour, in millionths."""
+    labels: Labels = field(default_factory=dict)
+    """Those that its nodes will have, beside the pool's selector."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +134,10 @@ class PoolRules:
     serverless: bool = False
     price: int = 0
     """Of a node for an hour, in millionths."""
+    gpu_slices: Resources = field(default_factory=dict)
+    """By the resource under which its nodes offer a part of a GPU: how much of one that is."""
+    instance_types: tuple[InstanceType, ...] = ()
+    """What the nodes that are yet to be added may be, cheapest first. It comes from the catalogue."""
 
     def is_open_to(self, leaf_and_ancestors: Sequence[str]) -> bool:
         return not self.quotas or any(quota in self.quotas for quota in leaf_and_ancestors)
@@ -159,6 +176,8 @@ class Settings:
     half_life: float = 7 * 86400
     grace_period: float = 30
     """From a victim's notice until it is stopped."""
+    stop_idle_gpus_after: float = 0
+    """With 0, jobs that hold idle GPUs are only flagged."""
 
 
 @dataclass(frozen=True, slots=True)

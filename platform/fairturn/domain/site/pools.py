@@ -7,6 +7,7 @@ from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.money import read_money
 from fairturn.domain.nodefilters import read_labels, read_tolerations
+from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import COUNTS
 from fairturn.domain.site.model import PoolOrder, PoolRules, QuotaNode
 from fairturn.domain.site.tree import NAMESPACE, NAMESPACE_RULE
@@ -18,7 +19,7 @@ _NAME_RULE = "at most 63 letters, digits, dots, dashes and underscores"
 _ORDER_NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,252}", re.ASCII)
 _KEYS = (
     *("name", "selector", "tolerations", "quotas", "node", "nodes", "max_nodes"),
-    *("gpu_model", "spot", "serverless", "price"),
+    *("gpu_model", "spot", "serverless", "price", "gpu_slices"),
 )
 
 
@@ -51,7 +52,11 @@ def _pool(entry: Field) -> PoolRules:
         spot=entry["spot"].flag(),
         serverless=entry["serverless"].flag(),
         price=read_money(entry["price"]) if entry["price"] else 0,
+        gpu_slices=entry["gpu_slices"].resources(),
     )
+    for name, part in pool.gpu_slices.items():
+        if not 0 < part < UNIT:
+            entry["gpu_slices"].fail(f"{name} must be a part of a GPU, above 0 and below 1, such as 0.25")
     if 0 < pool.max_nodes < nodes:
         entry["max_nodes"].fail(f"{pool.max_nodes} is below nodes, {nodes}")
     if counted := [name for name in pool.node if name in COUNTS or "@" in name]:

@@ -31,6 +31,7 @@ def read_settings(section: Field) -> Settings:
         reserve_after=section["reserve_after"].duration(_DEFAULT.reserve_after),
         half_life=section["half_life"].duration(_DEFAULT.half_life),
         grace_period=section["grace_period"].duration(_DEFAULT.grace_period),
+        stop_idle_gpus_after=section["stop_idle_gpus_after"].duration(),
     )
     for key in ("start_timeout", "stop_timeout", "oversell", "half_life"):
         if not getattr(settings, key):

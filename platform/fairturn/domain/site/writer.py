@@ -38,12 +38,14 @@ def site_data(site: Site) -> dict[str, Any]:
             "reserve_after": format_duration(site.settings.reserve_after),
             "half_life": format_duration(site.settings.half_life),
             "grace_period": format_duration(site.settings.grace_period),
+            "stop_idle_gpus_after": format_duration(site.settings.stop_idle_gpus_after),
         },
     }
 
 
 def pool_data(pool: PoolRules) -> dict[str, Any]:
     data = asdict(pool) | {"node": amounts_data(pool.node), "price": money_data(pool.price)}
+    data |= {"gpu_slices": amounts_data(pool.gpu_slices), "instance_types": None}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in data.items() if value}
 
 
@@ -68,6 +70,7 @@ def _departments_data(departments: Iterable[DepartmentRules]) -> list[dict[str, 
         }
         | ({"allow": allowances_data(department.allow)} if department.allow else {})
         | ({"checkpoints": department.checkpoints} if department.checkpoints else {})
+        | ({"pod_defaults": dict(department.pod_defaults)} if department.pod_defaults else {})
         for department in sorted(departments, key=lambda department: department.name)
     ]
 

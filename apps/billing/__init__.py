@@ -1,0 +1,1 @@
+"""What jobs have used, and what it cost."""

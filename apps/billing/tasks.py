@@ -1,0 +1,6 @@
+from fairturn.celery import KEEP_BOOKS, app
+
+
+@app.task(name=KEEP_BOOKS)
+def keep_books() -> None:
+    pass

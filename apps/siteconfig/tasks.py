@@ -1,0 +1,6 @@
+from fairturn.celery import PROVISION, app
+
+
+@app.task(name=PROVISION)
+def provision() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""What jobs really use of what they ask for."""

@@ -1,0 +1,6 @@
+from fairturn.celery import SAMPLE, app
+
+
+@app.task(name=SAMPLE)
+def sample() -> None:
+    pass
