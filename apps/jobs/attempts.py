@@ -21,7 +21,7 @@ from fairturn.domain.states import Outcome, State
 from fairturn.engine import lifecycle
 from fairturn.engine.cluster import Cluster
 from fairturn.engine.lifecycle import Ending, Tally
-from fairturn.engine.placement import Placement
+from fairturn.engine.placement import Placed, Placement
 from fairturn.engine.pricing import hourly_price
 
 LONGEST_SETBACK = 30
@@ -43,7 +43,8 @@ def with_targets(attempts: QuerySet[Attempt]) -> QuerySet[Attempt]:
 
 def target(attempt: Attempt) -> Target:
     adopted = attempt.job.adoption.adopted if hasattr(attempt.job, "adoption") else None
-    return Target(attempt.name, attempt.namespace, adopted, attempt.whereabouts, attempt.running_at is not None)
+    has_run = attempt.running_at is not None
+    return Target(attempt.name, attempt.namespace, adopted, attempt.whereabouts, has_run, attempt.floors)
 
 
 def admit(
@@ -63,12 +64,16 @@ def admit(
     if pools := list(dict.fromkeys(placed.pool for placed in placement)):
         how += f", on the {'pool' if len(pools) == 1 else 'pools'} {', '.join(pools)}"
     transitions.move(job, State.STARTING, how, not_before=None)
+    spec = job.spec
+    # With no cluster it was found running, and then nothing holds it to a size.
+    floors = {group.name: group.replicas for group in spec.groups if group.is_elastic and cluster}
     attempt = Attempt.objects.create(
         job=job,
         number=job.attempts.count() + 1,
         name=f"fairturn-{job.pk}-{secrets.token_hex(6)}",
         guarantee=guarantee,
         shared_by=shared_by,
+        floors=floors,
         namespace=namespace,
         started_at=now,
     )
@@ -76,17 +81,21 @@ def admit(
         charge.group: Allocation(
             attempt=attempt, group=charge.group, replicas=charge.replicas, each=charge.each, since=now
         )
-        for charge in job.spec.charges
+        for charge in spec.charges
     }
     for placed in placement:
-        # The stock submitter takes room on a node, but is not charged.
-        row = rows.setdefault(
-            placed.group, Allocation(attempt=attempt, group=placed.group, replicas=1, each={}, since=now)
-        )
-        row.pool, row.needs, row.nodes = placed.pool, placed.needs, placed.nodes
-        row.price = min(hourly_price(placed, cluster), _HIGHEST_PRICE) if cluster else 0
+        # The stock submitter takes room on a node, but is not charged. An elastic group may have a pool and no pod.
+        uncharged = Allocation(attempt=attempt, group=placed.group, replicas=floors.get(placed.group, 1), each={})
+        uncharged.since = now
+        row = rows.setdefault(placed.group, uncharged)
+        place(row, placed, cluster)
     Allocation.objects.bulk_create(rows.values())
     return attempt
+
+
+def place(row: Allocation, placed: Placed, cluster: Cluster | None) -> None:
+    row.pool, row.needs, row.nodes = placed.pool, placed.needs, placed.nodes
+    row.price = min(hourly_price(placed, cluster), _HIGHEST_PRICE) if cluster and row.replicas else 0
 
 
 @transaction.atomic
@@ -184,7 +193,10 @@ def close(attempt: Attempt) -> None:
         not_before = now + timedelta(seconds=sequel.backoff) if sequel.backoff else None
         counts = {"recycles": sequel.tally.recycles, "retries_used": sequel.tally.retries}
         lane = _next_lane(job, attempt, ending) if sequel.state is State.QUEUED else job.lane
+        leaves_spot = lane.stored_shape.get("avoids_spot") and not job.lane.stored_shape.get("avoids_spot")
         transitions.move(job, sequel.state, sequel.reason, not_before=not_before, lane=lane, **counts)
+        if leaves_spot:
+            transitions.note(job, "From now on it keeps to on-demand nodes, if any can take it")
     wake_scheduler()
 
 

@@ -22,6 +22,7 @@ from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.shape import Shape
 from fairturn.engine.backlog import Lane
 from fairturn.engine.cluster import Cluster
+from fairturn.engine.elastic import never_grows
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,8 @@ def draft(*, actor: User, submission: Submission) -> Job:
         vetting.vet(spec, leaf, stored, list(chooser.cluster.pools.values()))
         if spec.namespace not in (None, job.namespace):
             job.warnings.append(f"It runs in the namespace {job.namespace}: {spec.namespace} is not its quota's")
-    if refusal := chooser.impossibility(lanes.of_job(job)):
+    lane = lanes.of_job(job)
+    if refusal := chooser.impossibility(lane) or never_grows(chooser, lane):
         raise InvalidInput(refusal, field="resources")
     job.warnings += backend.review(spec, has_code=submission.upload is not None, settings=stored.settings)
     job.warnings += _unused_placement(spec, chooser.cluster)

@@ -1,11 +1,15 @@
 """One pass: load a snapshot, let the engine plan, and commit the plan if it still stands."""
 
+import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from django.db import transaction
 
-from apps.jobs import attempts, transitions, vetting, wake
+from apps.jobs import attempts, resizing, transitions, vetting, wake
 from apps.jobs.models import Attempt, Hold, Job
+from apps.pools.models import Pool
 from apps.queues.models import Queue
 from apps.quotas.models import SiteSettings
 from apps.quotas.selectors import StoredTree
@@ -13,13 +17,15 @@ from apps.scheduler import lease, sync
 from apps.scheduler.snapshots import load_snapshot
 from fairturn import wakeup
 from fairturn.domain.states import Outcome, State
-from fairturn.engine import sharing_reasons, snapshot
+from fairturn.engine import elastic, sharing_reasons, snapshot
 from fairturn.engine.backlog import WaitingJob
-from fairturn.engine.cluster import Cluster
+from fairturn.engine.choices import Chooser
 from fairturn.engine.lifecycle import Ending
 from fairturn.engine.placement import to_stored
 from fairturn.engine.plan import Claim, Plan
 from fairturn.engine.planner import plan
+
+Item = TypeVar("Item")
 
 MAX_TURNS = 500
 """Keeps a pass well inside its lease. What is left goes to the next one, which follows at once."""
@@ -29,7 +35,7 @@ MAX_TURNS = 500
 class Decided:
     plan: Plan
     stored: StoredTree
-    cluster: Cluster
+    chooser: Chooser
     attempts: dict[int, Attempt]
     """The attempt that the plan means by each active job."""
 
@@ -51,7 +57,7 @@ def decide() -> Decided | None:
     stored = StoredTree()
     seen, open_attempts = load_snapshot(stored)
     planned = plan(seen, max_turns=MAX_TURNS)
-    return Decided(planned, stored, seen.chooser.cluster, open_attempts) if planned else None
+    return Decided(planned, stored, seen.chooser, open_attempts) if planned else None
 
 
 @transaction.atomic
@@ -70,8 +76,12 @@ def commit(decided: Decided, epoch: int) -> bool:
     for admission in decided.plan.admissions:
         if job := _unchanged(admission.job):
             namespace = vetting.namespace_for(job.namespace, admission.job.lane.quota, decided.stored)
-            terms = (admission.guarantee, admission.placement, namespace)
-            attempts.admit(job, *terms, shared_by=admission.shared_by, cluster=decided.cluster)
+            placement = elastic.with_dormant_groups(decided.chooser, admission.job.lane, admission.placement)
+            terms = (admission.guarantee, placement, namespace)
+            attempts.admit(job, *terms, shared_by=admission.shared_by, cluster=decided.chooser.cluster)
+    _shrink(decided, decided.plan.unwanted, "its autoscaler has let pods go")
+    for job_id, growth in _by_job(decided.plan.growth, lambda each: each.job_id).items():
+        resizing.grow(decided.attempts[job_id], growth, decided.chooser.cluster)
     for leaf, turn in decided.plan.turns.items():
         Queue.objects.filter(quota=decided.stored.rows[leaf]).update(last_turn=turn)
     return True
@@ -83,7 +93,14 @@ def _time_out(attempt: Attempt, ending: Ending) -> None:
     was_extended = ending.outcome is Outcome.FAILED and job.time_limit != attempt.job.time_limit
     if not got_running_meanwhile and not was_extended:
         why = attempt.trouble or attempt.progress if ending.outcome is Outcome.RECYCLED else ""
-        attempts.stop(attempt, replace(ending, cause=f"{ending.cause}. {why}") if why else ending)
+        causes = (ending.cause, _missing_spot_nodes(attempt) if ending.outcome is Outcome.RECYCLED else "", why)
+        attempts.stop(attempt, replace(ending, cause=". ".join(filter(None, causes))))
+
+
+def _missing_spot_nodes(attempt: Attempt) -> str:
+    unbound = {pod.group for pod in attempt.whereabouts.pods if not pod.node}
+    pools = Pool.objects.filter(name__in=attempt.allocations.filter(group__in=unbound).values("pool"), spot=True)
+    return ". ".join(f"Spot capacity did not arrive in pool {pool.name}" for pool in pools)
 
 
 def _commit_claim(claim: Claim, decided: Decided) -> bool:
@@ -98,12 +115,23 @@ def _commit_claim(claim: Claim, decided: Decided) -> bool:
         awaits=list(hold.awaits),
         placement=to_stored(hold.placement),
     )
-    victims = [decided.attempts[job_id] for job_id in claim.victims]
+    victims = [decided.attempts[job_id] for job_id in claim.preempted]
+    extras = [each for each in claim.victims if each < 0]
     juniors = sum(victim.job.queue_id == job.queue_id for victim in victims)
-    transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors))
+    transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors, len(extras)))
     for victim in victims:
         attempts.stop(victim, Ending(Outcome.PREEMPTED, _preempted_by(job, hold, victim.job, decided.stored)))
+    _shrink(decided, extras, "a waiting job needs the room")
     return True
+
+
+def _shrink(decided: Decided, extras: Iterable[int], why: str) -> None:
+    for job_id, own in _by_job(extras, resizing.job_of).items():
+        resizing.shrink(decided.attempts[job_id], own, why)
+
+
+def _by_job(items: Iterable[Item], job_of: Callable[[Item], int]) -> dict[int, list[Item]]:
+    return {job_id: list(own) for job_id, own in itertools.groupby(sorted(items, key=job_of), job_of)}
 
 
 def _preempted_by(owner: Job, hold: snapshot.Hold, victim: Job, stored: StoredTree) -> str:

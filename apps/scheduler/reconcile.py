@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.jobs import attempts, checkpoints
+from apps.jobs import attempts, resizing, checkpoints
 from apps.jobs.models import Attempt
 from apps.scheduler import evidence, observations, sync
 from apps.scheduler.launching import launch
@@ -38,7 +38,7 @@ def reconcile_all(backend: Backend) -> None:
         sync.mark_stale()
         return
     due = attempts.open_attempts().filter(Q(retry_at=None) | Q(retry_at__lte=timezone.now()))
-    needs_nothing = attempts.may_run() & Q(created=True, job__cancel_requested=False)
+    needs_nothing = attempts.may_run() & Q(created=True, resize_due=False, job__cancel_requested=False)
     for attempt in attempts.with_targets(due if polls else due.exclude(needs_nothing)):
         try:
             reconcile(backend, attempt)
@@ -74,6 +74,8 @@ def reconcile(backend: Backend, attempt: Attempt) -> None:
     attempts.update(attempt, created=True)
     observations.record(attempt, target, seen)
     if attempt.may_run:
+        if attempt.resize_due:
+            _resize(backend, attempt, target)
         evidence.copy_log(backend, attempt, target)
     elif backend.is_kubernetes:
         _take_down(backend, attempt, replace(target, last_seen=_fullest(target, seen)), seen)
@@ -96,6 +98,12 @@ def sweep(backend: Backend) -> None:
                 backend.stop(target)
         except BackendUnavailable as error:
             logger.warning("Could not clear away %s: %s", target.name, error)
+
+
+def _resize(backend: Backend, attempt: Attempt, target: Target) -> None:
+    version = backend.resize(target, lambda: resizing.wanted_size(attempt))
+    if version is not None:
+        resizing.mark_resized(attempt, version)
 
 
 def _stop_locally(backend: Backend, attempt: Attempt, target: Target, seen: Observation) -> None:

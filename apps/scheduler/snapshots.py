@@ -5,13 +5,14 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from apps.jobs import models
+from apps.jobs import lanes, models, resizing
 from apps.pools.selectors import load_chooser
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.backlog import SqlBacklog, waiting_job
 from apps.scheduler.metering import load_meter
 from fairturn.domain.resources import times, total
+from fairturn.engine import elastic
 from fairturn.engine.placement import Placed, from_stored
 from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
 
@@ -38,7 +39,7 @@ def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> tuple[Snapsho
         last_turns={leaf: queue.last_turn for leaf, queue in queues.items()},
         settings=stored.settings,
         # A pass with nothing to order has no use for it.
-        meter=load_meter(stored, chooser, now) if hopeful or backlog.heads() else None,
+        meter=load_meter(stored, chooser, now) if hopeful or backlog.heads() or any(job.stretches for job in active) else None,
     )
     return snapshot, attempts
 
@@ -51,10 +52,31 @@ def load_active() -> tuple[list[ActiveJob], dict[int, models.Attempt]]:
     )
     attempts: dict[int, models.Attempt] = {}
     held: dict[int, list[Placed]] = defaultdict(list)
+    extras = []
     for allocation in allocations:
         attempts[allocation.attempt.job_id] = allocation.attempt
-        held[allocation.attempt.job_id].append(_placed(allocation))
-    return [_active_job(attempt, held[job_id]) for job_id, attempt in attempts.items()], attempts
+        if allocation.extra:
+            extras.append(_extra(allocation))
+        else:
+            held[allocation.attempt.job_id].append(_placed(allocation))
+    return [*(_active_job(attempt, held[job_id]) for job_id, attempt in attempts.items()), *extras], attempts
+
+
+def _extra(row: models.Allocation) -> ActiveJob:
+    job, placed, since = row.attempt.job, _placed(row), row.since.timestamp()
+    return ActiveJob(
+        id=resizing.extra_id(job.pk, row.extra),
+        quota=job.queue.quota.name,
+        holds=placed.charged,
+        started_at=since,
+        priority=job.priority,
+        running_at=since,
+        stopping=row.shrinking or bool(row.attempt.outcome),
+        attempt=row.attempt.number,
+        placement=(placed,) if placed.pool or placed.nodes else (),
+        user=job.user.username,
+        extra_of=(job.pk, row.group),
+    )
 
 
 def _hold(row: models.Hold) -> Hold:
@@ -67,7 +89,7 @@ def _placed(row: models.Allocation) -> Placed:
 
 
 def _active_job(attempt: models.Attempt, groups: list[Placed]) -> ActiveJob:
-    job = attempt.job
+    job, placement = attempt.job, tuple(group for group in groups if group.pool or group.nodes)
     return ActiveJob(
         id=job.pk,
         quota=job.queue.quota.name,
@@ -81,10 +103,11 @@ def _active_job(attempt: models.Attempt, groups: list[Placed]) -> ActiveJob:
         time_limit=job.time_limit,
         stopping=bool(attempt.outcome),
         attempt=attempt.number,
-        placement=tuple(group for group in groups if group.pool or group.nodes),
+        placement=placement,
         checkpointed_at=_seconds(attempt.checkpointed_at),
         user=job.user.username,
         shared_by=attempt.shared_by,
+        stretches=elastic.stretches(lanes.of_job(job), placement, attempt.asked) if attempt.floors else (),
     )
 
 

@@ -75,14 +75,17 @@ class Tracker:
             # Each kind has its own watch, and one that lags makes things look lost. Ask before saying so.
             sight = self._view.with_context(look(self._api, target))
             seen = diagnose(sight, time.time())
-        rows = {row.group: row for row in attempt.allocations.all()}
+        rows = {row.group: row for row in attempt.allocations.all() if not row.extra}
+        extras = [row for row in attempt.allocations.all() if row.extra]
         if target.never_queued and not attempt.outcome:
             self._room_moved |= adoption.charge_what_runs(attempt, rows, seen.bound)
+        groups = {*rows, *(row.group for row in extras)}
         self._counted[attempt.name] = {
-            pod.meta.uid: pod.node for pod in sight.live_pods if pod.node and pod.group in rows
+            pod.meta.uid: pod.node for pod in sight.live_pods if pod.node and pod.group in groups
         }
-        for group in rows.keys() & seen.bound.keys():
-            self._room_moved |= observations.record_binding(rows[group], seen.bound[group], self._pool_of)
+        for group in groups & seen.bound.keys():
+            own = [row for row in (*rows.values(), *extras) if row.group == group]
+            self._room_moved |= observations.record_binding(own, seen.bound[group], self._pool_of)
         if not attempt.may_run:
             self._needs_worker |= seen.is_over or seen.phase is Phase.SUCCEEDED
         else:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Min
+from django.utils import timezone
 
-from apps.jobs import attempts, transitions
+from apps.jobs import attempts, resizing, transitions
 from apps.jobs.models import Attempt, Job
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.backlog import waiting_job
@@ -104,8 +105,8 @@ class _Rehearser:
         }
         for claim in decided.claims:
             owner = claim.hold.job
-            starts[owner.id] = "In the room of jobs that are preempted"
-            for victim in claim.victims:
+            starts[owner.id] = f"In the room of jobs that {'are preempted' if claim.preempted else 'shrink or stop'}"
+            for victim in claim.preempted:
                 if victim in running:
                     reason = f"For job {owner.id} of {owner.lane.quota}{when}"
                     seen.preempted.setdefault(victim, Step(reason, later, owner.id))
@@ -116,10 +117,12 @@ class _Rehearser:
 
 
 def _carry_out(decided: Plan, open_attempts: dict[int, Attempt]) -> None:
-    victims = {victim: Ending(Outcome.PREEMPTED) for claim in decided.claims for victim in claim.victims}
+    victims = {victim: Ending(Outcome.PREEMPTED) for claim in decided.claims for victim in claim.preempted}
     for job_id, ending in (decided.timeouts | victims).items():
         attempts.stop(open_attempts[job_id], ending)
         attempts.close(open_attempts[job_id])
+    for extra_id in (each for claim in decided.claims for each in claim.victims if each < 0):
+        resizing.rows_of(extra_id).update(until=timezone.now())
     for each in [*(Admission.of(claim.hold) for claim in decided.claims), *decided.admissions]:
         if (job := transitions.lock(each.job.id)).state == State.QUEUED:
             attempts.admit(job, each.guarantee, each.placement, shared_by=each.shared_by)

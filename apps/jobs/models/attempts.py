@@ -32,6 +32,12 @@ class Attempt(models.Model):
     setbacks = models.PositiveIntegerField(default=0, help_text="How many have failed in a row.")
     retry_at = models.DateTimeField(null=True)
 
+    # Of an elastic job.
+    floors = models.JSONField(default=dict, help_text="By elastic group: the pods that it started with.")
+    asked = models.JSONField(default=dict, help_text="By elastic group: the pods that its RayCluster wants.")
+    size_version = models.PositiveIntegerField(default=0, help_text="Raised for each pod granted or taken back.")
+    resize_due = models.BooleanField(default=False, help_text="The backend has yet to match that version.")
+
     # What its own code has said and heard.
     checkpointed_at = models.DateTimeField(null=True, help_text="When it last reported a checkpoint.")
     listens = models.BooleanField(default=False, help_text="It has asked whether it is preempted.")
@@ -87,6 +93,8 @@ class Allocation(models.Model):
     each = models.JSONField()
     needs = models.JSONField(default=dict, help_text="What one pod takes of a node.")
     nodes = models.JSONField(default=dict, help_text="Pods by node: as planned until they are bound, then as they are.")
+    extra = models.PositiveIntegerField(default=0, help_text="For a pod that the group grew by: its number.")
+    shrinking = models.BooleanField(default=False, help_text="That pod must go.")
     price = models.PositiveBigIntegerField(default=0, help_text="Of all its pods for an hour, in millionths.")
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)

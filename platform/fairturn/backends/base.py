@@ -93,6 +93,8 @@ class Target:
     adopted: Adopted | None = None
     last_seen: Whereabouts = Whereabouts()
     has_run: bool = False
+    floors: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """By elastic group: the pods that it cannot do without."""
 
     @property
     def never_queued(self) -> bool:
@@ -146,6 +148,21 @@ class Launch:
     pod_defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class GroupSize:
+    pods: int
+    nodes: Mapping[str, int]
+    """Where the pods that stay are counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """What an attempt's elastic groups are granted."""
+
+    version: int
+    groups: Mapping[str, GroupSize]
+
+
 class Phase(Enum):
     ABSENT = auto()
     PENDING = auto()
@@ -182,6 +199,10 @@ class Observation:
     """All that is left has been told to go."""
     whereabouts: Whereabouts = Whereabouts()
     bound: Mapping[str, Bound] = field(default_factory=dict)
+    asked: Mapping[str, int] = field(default_factory=dict)
+    """By elastic group: the pods that its cluster wants."""
+    lost_group: str = ""
+    """The group whose node went away, if that is why it was lost."""
 
     @property
     def has_ended(self) -> bool:
@@ -225,6 +246,9 @@ class Backend(Protocol):
 
     def report(self, target: Target) -> list[PodReport]:
         """What would help to find out why the attempt failed, and is about to be lost."""
+
+    def resize(self, target: Target, wanted: Callable[[], Size]) -> int | None:
+        """Gives the version of the size once no pod is beyond it, or could be. Must be repeated until then."""
 
     def stop(self, target: Target) -> None:
         """Must be repeated until the attempt is over."""

@@ -41,15 +41,17 @@ class Group:
     same: str = ""
     """A node label, within one value of which all its pods must stay."""
     max_replicas: int = 0
-    """Above `replicas` if it is elastic."""
-    step: int = 1
-    """How many pods it grows and shrinks by."""
+    """Above `replicas`, which it starts with, if it is elastic."""
     autoscales: bool = False
     """Ray's autoscaler decides how much of what it is granted it uses."""
 
     @property
     def is_worker(self) -> bool:
         return self.is_ray_node and self.name != HEAD
+
+    @property
+    def is_elastic(self) -> bool:
+        return self.max_replicas > self.replicas
 
 
 @dataclass(frozen=True, slots=True)

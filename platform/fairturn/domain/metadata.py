@@ -5,6 +5,8 @@ PREFIX = "fairturn.io/"
 # Labels, which only Fairturn sets.
 INSTALLATION = f"{PREFIX}installation"
 ATTEMPT = f"{PREFIX}attempt"
+SIZE = f"{PREFIX}size"
+"""An annotation of an elastic job's RayCluster."""
 
 # Annotations that a user may put on a RayJob, and on a pod template.
 OWNER = f"{PREFIX}owner"

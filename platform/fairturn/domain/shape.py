@@ -20,15 +20,22 @@ class Shape:
     avoids_spot: bool = False
     """Spot nodes have failed it, so it takes them only where nothing else could ever do."""
     gang: bool | None = None
+    dormant: tuple[Group, ...] = ()
+    """Elastic groups that start with no pod."""
 
     @classmethod
     def of(cls, spec: JobSpec, orders: Sequence[PoolOrder] = (), namespace: str | None = None) -> Self:
         groups = [
             replace(group, pools=group.pools or _ordered_pools(group, orders, namespace), labels={})
             for group in spec.groups
-            if group.replicas and group.name != ENTRYPOINT
+            if (group.replicas or group.is_elastic) and group.name != ENTRYPOINT
         ]
-        return cls(tuple(groups), spec.has_stock_submitter, spec.spot, gang=spec.gang)
+        with_pods, dormant = (tuple(each for each in groups if bool(each.replicas) is has) for has in (True, False))
+        return cls(with_pods, spec.has_stock_submitter, spec.spot, gang=spec.gang, dormant=dormant)
+
+    @property
+    def elastic_groups(self) -> list[Group]:
+        return [group for group in (*self.groups, *self.dormant) if group.is_elastic]
 
     @cached_property
     def key(self) -> str:
@@ -39,8 +46,8 @@ class Shape:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        groups = tuple(Group(**with_tuples(group)) for group in stored.get("groups", ()))
-        return cls(**{**stored, "groups": groups})
+        lists = {key: tuple(Group(**with_tuples(each)) for each in stored.get(key, ())) for key in ("groups", "dormant")}
+        return cls(**{**stored, **lists})
 
 
 def _ordered_pools(group: Group, orders: Sequence[PoolOrder], namespace: str | None) -> tuple[str, ...]:

@@ -144,16 +144,27 @@ def _head(document: Field) -> Group:
 def _workers(field: Field) -> list[Group]:
     groups: dict[str, Group] = {}
     for number, worker in enumerate(field.items(), 1):
-        worker.required().only(("name", "replicas", "same", *_PLACEMENT_KEYS))
+        worker.required().only(("name", "replicas", "min_replicas", "max_replicas", "same", *_PLACEMENT_KEYS))
         if worker["name"].text() == HEAD:
             worker["name"].fail(f"the group name {HEAD!r} belongs to the head")
         name = read_group_name(worker["name"], groups) if worker["name"] else f"workers-{number}"
         if name in groups:
             worker["name"].fail(f"is required, because another group is called {name!r}")
-        replicas = worker["replicas"].integer(1, least=0, most=MAX_REPLICAS)
+        replicas, most = _replicas(worker)
         group = _group(worker_group(name), replicas, *(worker[key] for key in _PLACEMENT_KEYS))
-        groups[name] = replace(group, same=read_same(worker["same"]))
+        groups[name] = replace(group, same=read_same(worker["same"]), max_replicas=most)
     return list(groups.values())
+
+
+def _replicas(worker: Field) -> tuple[int, int]:
+    """How many it starts with, and if it is elastic, the most."""
+    if worker["min_replicas"] and worker["replicas"]:
+        worker["replicas"].fail("an elastic group starts with its min_replicas; give only one of the two")
+    if worker["min_replicas"] and not worker["max_replicas"]:
+        worker["max_replicas"].fail("is required with min_replicas")
+    least = (worker["min_replicas"] or worker["replicas"]).integer(1, least=0, most=MAX_REPLICAS)
+    most = worker["max_replicas"].integer(least, least=least, most=MAX_REPLICAS)
+    return least, most if most > least else 0
 
 
 def _group(name: str, replicas: int, *placement: Field) -> Group:

@@ -49,7 +49,7 @@ class Borrowers:
     def victims(
         self, claimant: Claimant, lacking: Set[Slot], chosen: Container[int], freed: Counter[Slot]
     ) -> Iterator[ActiveJob]:
-        """In order, those that hold something which the claimant lacks: other queues' borrowers, then its juniors.
+        """In order, those that hold something which the claimant lacks: extras, other queues' borrowers, its juniors.
 
         The caller updates its arguments as it goes. Less is lacking and more is freed each time, so a job that was
         passed over once need not be looked at again.
@@ -57,6 +57,16 @@ class Borrowers:
 
         def is_useful(job: ActiveJob) -> bool:
             return job.id not in chosen and not self._ledger.footprints[job.id].keys().isdisjoint(lacking)
+
+        yield from filter(is_useful, self._extras(claimant))
+        if not claimant.shelter and claimant.outranks_below is None:
+            return
+        shrunk: Counter[Slot] = Counter()
+        for extra_id in filter(chosen.__contains__, self._ledger.extras):
+            shrunk.update(self._ledger.footprints[extra_id])
+
+        def preempted(slot: Slot) -> int:
+            return freed[slot] - shrunk[slot]
 
         lacks_nodes = any(map(node_of, lacking))
         places = {
@@ -66,7 +76,7 @@ class Borrowers:
         }
         while places:
             for leaf, start in list(places.items()):
-                jobs, is_exposed = self._in_leaf(leaf), self._exposure(leaf, claimant.lane, chosen, freed)
+                jobs, is_exposed = self._in_leaf(leaf), self._exposure(leaf, claimant.lane, chosen, preempted)
                 useful = (each for each in range(start, len(jobs)) if is_useful(jobs[each]) and is_exposed(jobs[each]))
                 if (place := next(useful, None)) is None:
                     del places[leaf]
@@ -74,14 +84,14 @@ class Borrowers:
                     places[leaf] = place
             if places:
                 firsts = (self._by_leaf[leaf][place] for leaf, place in places.items())
-                yield min(firsts, key=lambda job: self._rank(job, freed))
+                yield min(firsts, key=lambda job: self._rank(job, preempted))
         yield from filter(is_useful, self.juniors(claimant))
 
     def reclaimable(self, claimant: Claimant) -> Counter[Slot]:
         """The most that the claimant could get back, anywhere."""
-        jobs = self.juniors(claimant)
+        jobs = [*self._extras(claimant), *self.juniors(claimant)]
         for leaf in self._leaves_outside(claimant):
-            jobs += filter(self._exposure(leaf, claimant.lane, (), Counter()), self._in_leaf(leaf))
+            jobs += filter(self._exposure(leaf, claimant.lane, (), lambda slot: 0), self._in_leaf(leaf))
         most: Counter[Slot] = Counter()
         for job in jobs:
             most.update(self._ledger.footprints[job.id])
@@ -90,10 +100,17 @@ class Borrowers:
     def juniors(self, claimant: Claimant) -> list[ActiveJob]:
         if claimant.outranks_below is None:
             return []
-        own = (job for job in self._ledger.active.values() if job.quota == claimant.lane.quota)
+        own = (job for job in self._ledger.active.values() if job.quota == claimant.lane.quota and not job.extra_of)
         return sorted(
             (job for job in own if job.priority < claimant.outranks_below and self._may_be_chosen(job)), key=self._cost
         )
+
+    def _extras(self, claimant: Claimant) -> list[ActiveJob]:
+        """The newest first. Those of its own queue would bring a job that cannot borrow no nearer to its guarantee."""
+        lane, rules = claimant.lane, self._snapshot.rules
+        extras = (each for each in map(self._ledger.active.__getitem__, self._ledger.extras) if not each.stopping)
+        useful = (each for each in extras if claimant.shelter or lane.preemptible or each.quota != lane.quota)
+        return sorted(useful, key=lambda each: (rules(each.quota).priority, each.priority, -each.started_at, each.id))
 
     def _leaves_outside(self, claimant: Claimant) -> list[str]:
         leaves = dict.fromkeys(self._ledger.unowned.values()) if claimant.shelter else ()
@@ -107,7 +124,7 @@ class Borrowers:
         return self._by_leaf[leaf]
 
     def _exposure(
-        self, leaf: str, lane: Lane, chosen: Container[int], freed: Counter[Slot]
+        self, leaf: str, lane: Lane, chosen: Container[int], freed: Callable[[Slot], int]
     ) -> Callable[[ActiveJob], bool]:
         """Whether a job of that leaf is outside the guarantees that would shield it from this lane."""
         shared = self._tree.upwards(lane.quota)
@@ -146,16 +163,17 @@ class Borrowers:
             and job.started_at + self._snapshot.settings.min_runtime <= max(self._snapshot.now, job.started_at)
         )
 
-    def _excess(self, quota: str, freed: Counter[Slot]) -> dict[str, int]:
+    def _excess(self, quota: str, freed: Callable[[Slot], int]) -> dict[str, int]:
         """How far the quota is over its guarantee, in each governed resource where it is."""
-        guarantee = self._tree.guarantees.get(quota, {})
+        ledger, guarantee = self._ledger, self._tree.guarantees.get(quota, {})
         excess = {
-            name: self._ledger.settled((quota, name)) - freed[quota, name] - guarantee.get(name, 0)
+            name: ledger.settled(slot) - ledger.shrinkable(slot) - freed(slot) - guarantee.get(name, 0)
             for name in self._tree.governed
+            for slot in [(quota, name)]
         }
         return {name: amount for name, amount in excess.items() if amount > 0}
 
-    def _rank(self, job: ActiveJob, freed: Counter[Slot]) -> tuple[float, ...]:
+    def _rank(self, job: ActiveJob, freed: Callable[[Slot], int]) -> tuple[float, ...]:
         priority, staleness, *rest = self._cost(job)
         excess = self._share(self._excess(job.quota, freed))
         return self._snapshot.rules(job.quota).priority, staleness, -excess, priority, *rest

@@ -56,6 +56,8 @@ class Explainer:
         if blocker:
             return Standing(reasons.blocked(rules.policy, blocker.priority))
         lack, remedy = self._lack(job), reasons.CAN_RECLAIM if verdict.shelter else reasons.CAN_OUTRANK
+        if verdict.victims and all(victim.extra_of for victim in verdict.victims):
+            remedy = reasons.CAN_SHRINK
         return Standing(f"{lack}; {remedy}" if lack else reasons.HAS_ROOM, can_start=True)
 
     def _blocker_of(self, job: WaitingJob) -> WaitingJob | None:
@@ -154,4 +156,7 @@ class Explainer:
             lack = reasons.GUARANTEE_IN_USE
         else:
             return Standing(reasons.HAS_ROOM, can_start=True)
-        return Standing(f"{lack}; {reasons.holding_room(max(1, len(ledger.awaited(hold))))}")
+        awaited = ledger.awaited(hold)
+        if awaited and all(each.extra_of for each in awaited):
+            return Standing(f"{lack}; {reasons.AWAITS_SHRINKING}")
+        return Standing(f"{lack}; {reasons.holding_room(max(1, sum(not each.extra_of for each in awaited)))}")

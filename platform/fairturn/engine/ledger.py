@@ -50,6 +50,10 @@ class Ledger:
         """Of that, what jobs hold that were admitted inside their leaves' guarantees."""
         self.unowned: dict[int, str] = {}
         """The leaf of every other job."""
+        self.elastic: set[int] = set()
+        self.extras: set[int] = set()
+        self._extra: Amounts[Slot] = Amounts()
+        self._extra_leaving: Amounts[Slot] = Amounts()
         self.timed: set[int] = set()
         """The jobs that may have a deadline."""
         self.footprints: dict[int, dict[Slot, int]] = {}
@@ -77,9 +81,9 @@ class Ledger:
         if not self._is_shared:
             return
         self._is_shared = False
-        for name in ("active", "footprints", "timed", "unowned", "holds", "_draws"):
+        for name in ("active", "footprints", "timed", "unowned", "elastic", "extras", "holds", "_draws"):
             setattr(self, name, getattr(self, name).copy())
-        for name in ("charged", "owned", "_leaving", "_held", "_drawn", "_promised"):
+        for name in ("charged", "owned", "_extra", "_extra_leaving", "_leaving", "_held", "_drawn", "_promised"):
             setattr(self, name, Amounts(getattr(self, name)))
 
     def start(self, job: ActiveJob) -> None:
@@ -88,7 +92,13 @@ class Ledger:
         self.active[job.id] = job
         self.charged.add(footprint)
         if job.stopping:
-            self._leaving.add(footprint)
+            self._count_as_leaving(job, footprint, 1)
+        if job.extra_of:
+            self.extras.add(job.id)
+            self._extra.add(footprint)
+            return
+        if job.stretches:
+            self.elastic.add(job.id)
         if job.running_at is None or job.time_limit is not None:
             self.timed.add(job.id)
         if self.tree.shelter(job.quota, job.guarantee, job.shared_by) == job.quota:
@@ -101,7 +111,12 @@ class Ledger:
         job, footprint = self.active.pop(job_id), self.footprints.pop(job_id)
         self.charged.add(footprint, -1)
         if job.stopping:
-            self._leaving.add(footprint, -1)
+            self._count_as_leaving(job, footprint, -1)
+        if job.extra_of:
+            self.extras.remove(job_id)
+            self._extra.add(footprint, -1)
+            return job
+        self.elastic.discard(job_id)
         self.timed.discard(job_id)
         if self.unowned.pop(job_id, None) is None:
             self.owned.add(footprint, -1)
@@ -110,7 +125,21 @@ class Ledger:
     def set_stopping(self, job_id: int, stopping: bool = True) -> None:
         self._unshare()
         self.active[job_id] = replace(self.active[job_id], stopping=stopping)
-        self._leaving.add(self.footprints[job_id], 1 if stopping else -1)
+        self._count_as_leaving(self.active[job_id], self.footprints[job_id], 1 if stopping else -1)
+
+    def _count_as_leaving(self, job: ActiveJob, footprint: Mapping[Slot, int], sign: int) -> None:
+        self._leaving.add(footprint, sign)
+        if job.extra_of:
+            self._extra_leaving.add(footprint, sign)
+
+    def shrinkable(self, slot: Slot) -> int:
+        """What extras hold there, and have not been told to give up."""
+        return self._extra.get(slot, 0) - self._extra_leaving.get(slot, 0)
+
+    def is_within_reach(self, lane: Lane) -> bool:
+        """Whether its quotas would have room if elastic jobs shrank."""
+        limited = self.chooser.needs(lane).limited
+        return bool(self.extras) and all(self.settled(slot) - self.shrinkable(slot) <= most for slot, most in limited)
 
     def holdings(self, job: ActiveJob) -> Resources:
         """With what it holds on each pool."""
@@ -200,7 +229,7 @@ class Ledger:
 
     def lacks_as_a_user(self, lane: Lane) -> bool:
         limited = self.chooser.needs(lane).limited
-        return any(user_of(slot[0]) is not None and self.settled(slot) > most for slot, most in limited)
+        return any(user_of(slot[0]) is not None and self.settled(slot) - self.shrinkable(slot) > most for slot, most in limited)
 
     def fit(self, lane: Lane, room: Room, inside: str | None = None, spare: Room | None = None) -> Fit:
         """Pools and nodes for it; only where that keeps a quota `inside` its guarantee for the pool, if one is named.
@@ -221,17 +250,18 @@ class Ledger:
         return place(choices.guaranteed if inside == lane.quota else choices.groups, guaranteed_room)
 
     def guarantee_left(self, slot: Slot) -> float:
-        return self.tree.guarantees[slot[0]].get(slot[1], 0) - self.charged[slot] - self._held[slot]
+        """Extras use up no guarantee."""
+        return self.tree.guarantees[slot[0]].get(slot[1], 0) - self.charged[slot] + self._extra[slot] - self._held[slot]
 
     def guarantee_left_when_settled(self, slot: Slot) -> float:
-        return self.guarantee_left(slot) + self._leaving[slot]
+        return self.guarantee_left(slot) + self._leaving[slot] - self._extra_leaving[slot]
 
     def possible_shelters(self, lane: Lane) -> list[str]:
         """The quotas whose guarantees it may be inside. Where guarantees name pools, only its placement will tell."""
         found = []
         for quota, limits in self.chooser.needs(lane).guarantors:
             for slot, most in limits:
-                if self.charged.get(slot, 0) + self._held.get(slot, 0) > most:
+                if self.charged.get(slot, 0) - self._extra.get(slot, 0) + self._held.get(slot, 0) > most:
                     break
             else:
                 found.append(quota)
@@ -250,7 +280,8 @@ class Ledger:
         guarantee = self.tree.nodes[leaf].min
         for resource in in_order(self.tree.governed & demand.keys()):
             slot = (leaf, resource)
-            used, request, limit = self.charged[slot] + self._held[slot], demand[resource], guarantee.get(resource, 0)
+            request, limit = demand[resource], guarantee.get(resource, 0)
+            used = limit - int(self.guarantee_left(slot))
             if used + request > limit:
                 return Shortage(*slot, request, limit, used, self._held[slot])
         return None
@@ -261,7 +292,7 @@ class Ledger:
         if lane.preemptible:
             return False
         slots = ((lane.quota, name) for name in self.tree.governed & self._charge(lane.demand, hold.placement).keys())
-        return any(self._leaving[slot] and self.guarantee_left(slot) < 0 for slot in slots)
+        return any(self._leaving[slot] > self._extra_leaving[slot] and self.guarantee_left(slot) < 0 for slot in slots)
 
     def wanted(self, lane: Lane, placement: Placement = ()) -> Mapping[Slot, int]:
         return (

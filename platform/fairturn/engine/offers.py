@@ -46,6 +46,10 @@ class Judge:
             return offer
         if may_outrank and self.borrowers.juniors(claimant := Claimant(lane, None, outranks_below)):
             offer = self._preempting(job, claimant)
+        if not offer and lane.preemptible and self.ledger.is_within_reach(lane):
+            offer = self._preempting(job, Claimant(lane, None))
+            # It has no right to the room of jobs that are stopping.
+            offer = offer if offer and offer.victims else None
         if not offer and (shelters or may_outrank):
             self.disappointed.append(job)
         return offer
@@ -73,7 +77,7 @@ class Judge:
         shelter = ledger.shelter(lane, found.placement)
         if claimant.shelter and (shelter is None or claimant.shelter not in ledger.tree.upwards(shelter)):
             return None
-        juniors = tuple(victim for victim in found.victims if victim.quota == lane.quota)
+        juniors = tuple(victim for victim in found.victims if victim.quota == lane.quota and not victim.extra_of)
         if reservations.in_the_way(job, shelter, ledger.wanted(lane, found.placement), juniors):
             return None
         return Offer(job, shelter, found.placement, found.victims)

@@ -6,7 +6,7 @@ from fairturn.domain.resources import Resources
 from fairturn.engine.backlog import WaitingJob
 from fairturn.engine.lifecycle import Ending
 from fairturn.engine.placement import Placement
-from fairturn.engine.snapshot import ActiveJob, Hold
+from fairturn.engine.snapshot import ActiveJob, Hold, Stretch
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,34 @@ class Claim:
 
     hold: Hold
     victims: tuple[int, ...]
+    """Jobs, and elastic jobs' extras."""
+
+    @property
+    def preempted(self) -> list[int]:
+        return [each for each in self.victims if each >= 0]
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """One more pod for an elastic group."""
+
+    job_id: int
+    stretch: Stretch
+    placement: Placement
+
+    def started(self, extra_id: int, job: ActiveJob, now: float) -> ActiveJob:
+        return ActiveJob(
+            extra_id,
+            job.quota,
+            self.stretch.lane.demand,
+            now,
+            job.priority,
+            running_at=now,
+            attempt=job.attempt,
+            placement=self.placement,
+            user=job.user,
+            extra_of=(job.id, self.stretch.group),
+        )
 
 
 @dataclass(slots=True)
@@ -56,6 +84,9 @@ class Plan:
     dropped_holds: list[int] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     admissions: list[Admission] = field(default_factory=list)
+    growth: list[Growth] = field(default_factory=list)
+    unwanted: list[int] = field(default_factory=list)
+    """Extras that their jobs no longer ask for."""
     turns: dict[str, int] = field(default_factory=dict)
     """New values for the snapshot's `last_turns`."""
     reservations: dict[int, float | None] = field(default_factory=dict)
@@ -64,4 +95,4 @@ class Plan:
     """A pass that followed at once would decide nothing."""
 
     def __bool__(self) -> bool:
-        return bool(self.timeouts or self.dropped_holds or self.claims or self.admissions)
+        return bool(self.timeouts or self.dropped_holds or self.claims or self.admissions or self.growth or self.unwanted)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fairturn.engine import lifecycle
+from fairturn.engine import elastic, lifecycle
 from fairturn.engine.claims import claim_room, on_present_nodes, spare_across_claims
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.offers import Offer
@@ -47,10 +47,14 @@ class _Pass:
                     if not self._run_owner_rounds(finish=True):
                         break
         self._plan.admissions = list(self._admissions.values())
-        self._plan.is_last = self._nothing_can_follow()
         self._plan.reservations = self._reservations.planned_starts()
         if len(self._plan.claims) > 1:
             self._plan.claims = spare_across_claims(self._ledger, self._plan.claims)
+        if self._ledger.elastic and self._turn < self._last_turn:
+            paused = {leaf for leaf, rules in self._snapshot.queues.items() if rules.paused}
+            closed = paused | self._queues.spent.keys()
+            self._plan.growth, self._plan.unwanted = elastic.resize(self._snapshot, self._ledger, closed)
+        self._plan.is_last = self._nothing_can_follow()
         return self._plan
 
     def _nothing_can_follow(self) -> bool:
@@ -60,6 +64,8 @@ class _Pass:
             self._plan.timeouts
             or self._has_preempted
             or snapshot.holds
+            or self._ledger.elastic
+            or any(each.job.lane.shape.elastic_groups for each in self._plan.admissions)
             or self._plan.claims
             or self._reservations
             or self._queues.judge.disappointed

@@ -108,6 +108,7 @@ class Queues:
                 ledger.has_quota_for(job.lane)
                 or job.submitted_at <= self.reservations.owed_up_to
                 or ledger.possible_shelters(job.lane)
+                or ledger.is_within_reach(job.lane)
             ):
                 return True
         return False

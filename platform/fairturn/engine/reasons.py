@@ -12,6 +12,8 @@ from fairturn.engine.tree import QuotaTree, quota_of, user_of
 HAS_ROOM = "There is room for it; it starts in its queue's next turn"
 CAN_RECLAIM = "it is inside its guarantee, and reclaims borrowed room in its queue's next turn"
 CAN_OUTRANK = "it preempts jobs of a lower priority in its queue's next turn"
+CAN_SHRINK = "elastic jobs shrink for it in its queue's next turn"
+AWAITS_SHRINKING = "room is held for it, and it starts once elastic jobs have shrunk"
 GUARANTEE_IN_USE = "Its guarantee is still in use"
 PAUSED = "Its queue is paused"
 CANNOT_BORROW = "a job that is not preemptible cannot borrow"

@@ -173,7 +173,7 @@ class Reservations:
         return None if placement is None else self._ledger.wanted(lane, placement)
 
     def _room(self, lane: Lane, slot: Slot) -> float:
-        room = self._ledger.free_when_settled(slot)
+        room = self._ledger.free_when_settled(slot) + self._ledger.shrinkable(slot)
         if lane.preemptible or slot[0] != lane.quota or slot[1] not in self._ledger.tree.governed:
             return room
         return min(room, self._ledger.guarantee_left_when_settled(slot))

@@ -12,9 +12,9 @@ from fairturn.engine.tree import QuotaTree
 RESERVED = "The room that it could use is reserved for a job ahead that has waited long"
 
 
-def claimed(borrowers: int, juniors: int) -> str:
+def claimed(borrowers: int, juniors: int, extras: int) -> str:
     if not borrowers and not juniors:
-        return "Holds room that stopping jobs will free"
+        return "Holds room that elastic jobs give back" if extras else "Holds room that stopping jobs will free"
     outranks = f"{_jobs(juniors)} of a lower priority in its queue"
     if not borrowers:
         return f"Preempts {outranks}"

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from fairturn.domain.resources import Resources
 from fairturn.domain.site.model import QueueRules, Settings
-from fairturn.engine.backlog import Backlog, WaitingJob
+from fairturn.engine.backlog import Backlog, Lane, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.placement import Placement
 from fairturn.engine.tree import QuotaTree
@@ -18,8 +18,23 @@ _DEFAULT_RULES = QueueRules()
 
 
 @dataclass(frozen=True, slots=True)
+class Stretch:
+    """How an elastic group may grow."""
+
+    group: str
+    lane: Lane
+    """Of one more pod."""
+    wanted: int
+    """Pods beyond those that it started with."""
+    same: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class ActiveJob:
-    """A job whose attempt is charged to its quota: starting, running or stopping."""
+    """A job whose attempt is charged to its quota: starting, running or stopping.
+
+    Each pod that an elastic job has grown by is an *extra*: one of these too, with a negative id, that stops by itself.
+    """
 
     id: int
     quota: str
@@ -41,6 +56,9 @@ class ActiveJob:
     user: str = ""
     shared_by: str = ""
     """The inner quota whose guarantee that was, if not its leaf's."""
+    stretches: tuple[Stretch, ...] = ()
+    extra_of: tuple[int, str] | None = None
+    """The job and the group."""
 
     @property
     def attempt_id(self) -> AttemptId:

@@ -12,7 +12,7 @@ from functools import partial
 from fairturn.domain.durations import DAY
 from fairturn.engine.backlog import Lane, WaitingJob
 from fairturn.engine.lifecycle import Ending
-from fairturn.engine.plan import Admission
+from fairturn.engine.plan import Admission, Growth
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.simulator.playback import Playback
 from fairturn.simulator.runtimes import Kinds, RunTimes
@@ -114,7 +114,7 @@ def _able_to_start(outlook: Outlook) -> set[int]:
 class _Play(Playback):
     def __init__(self, outlook: Outlook, wanted: Collection[int], temper: _Temper) -> None:
         now = outlook.snapshot.now
-        running = [replace(job, running_at=job.running_at or now) for job in outlook.snapshot.active]
+        running = [replace(job, running_at=job.running_at or now, stretches=()) for job in outlook.snapshot.active]
         super().__init__(replace(outlook.snapshot, active=running))
         self.starts: dict[int, float] = {}
         self._outlook, self._temper, self._jobs = outlook, temper, dict(outlook.jobs)
@@ -127,7 +127,9 @@ class _Play(Playback):
         self._dependants: dict[int, list[int]] = defaultdict(list)
         self._new_ids = itertools.count(max(self._jobs, default=0) + 1)
         for job in running:
-            if job.stopping:
+            if job.extra_of:  # they give way to any job, so they delay none
+                self.at(now, partial(self._leave, job, returns=False))
+            elif job.stopping:
                 self.at(now, partial(self._leave, job, returns=self._jobs[job.id].returns))
             else:
                 self._schedule_end(job)
@@ -195,6 +197,9 @@ class _Play(Playback):
             lane = self._preempted_lanes.setdefault(lane.id, replace(lane, id=~lane.id, was_preempted=True))
         self._jobs[job_id] = replace(known, waiting=replace(known.waiting, lane=lane))
         self._leave(self.active[job_id], returns=True)
+
+    def _resize(self, growth: Sequence[Growth], shrunk: Sequence[int]) -> None:
+        """No job has extras here."""
 
     def _leave(self, job: ActiveJob, *, returns: bool) -> None:
         self.release(job.id)

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 
@@ -16,7 +16,7 @@ from fairturn.engine.budgets import spent_budgets
 from fairturn.engine.choices import Chooser
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.lifecycle import Ending
-from fairturn.engine.plan import Admission, Plan
+from fairturn.engine.plan import Admission, Growth, Plan
 from fairturn.engine.planner import plan
 from fairturn.engine.pricing import hourly_price
 from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
@@ -104,9 +104,17 @@ class Playback(ABC):
         self._set_timers(job)
 
     def set_stopping(self, job_id: int) -> None:
-        self._ledger.set_stopping(job_id)
+        for each in (job_id, *self.extras_of(job_id)):
+            if not self.active[each].stopping:
+                self._ledger.set_stopping(each)
+
+    def extras_of(self, job_id: int) -> list[int]:
+        extras = (self.active[each] for each in self._ledger.extras) if self.active[job_id].stretches else ()
+        return [extra.id for extra in extras if extra.extra_of and extra.extra_of[0] == job_id]
 
     def release(self, job_id: int) -> ActiveJob:
+        for extra_id in self.extras_of(job_id):
+            self.release(extra_id)
         job = self._ledger.end(job_id)
         self._meter.change(self.now, job.quota, job.user, self._metered.pop(job_id, {}), -1)
         return job
@@ -116,6 +124,9 @@ class Playback(ABC):
 
     @abstractmethod
     def _told_to_stop(self, job_id: int, ending: Ending) -> None: ...
+
+    @abstractmethod
+    def _resize(self, growth: Sequence[Growth], shrunk: Sequence[int]) -> None: ...
 
     def _name(self, job_id: int) -> str:
         return f"job {job_id}"
@@ -144,7 +155,7 @@ class Playback(ABC):
             heapq.heappop(self._events)[-1]()
 
     def _run_pass(self) -> bool:
-        if not (self._backlog or self._ledger.timed or self._on_plan):
+        if not (self._backlog or self._ledger.timed or self._ledger.elastic or self._on_plan):
             return False
         snapshot = self.snapshot()
         decided = plan(snapshot, booked=self._ledger)
@@ -160,11 +171,14 @@ class Playback(ABC):
             del self._holds[job_id]
         for claim in decided.claims:
             hold = self._holds[claim.hold.job.id] = claim.hold
-            for job_id in claim.victims:
+            for job_id in claim.preempted:
                 self._told_to_stop(job_id, Ending(Outcome.PREEMPTED, self._preempted_for(hold, self.active[job_id])))
         for admission in decided.admissions:
             self.dequeue(admission.job)
             self._admitted(admission)
+        shrunk = [*decided.unwanted, *(each for claim in decided.claims for each in claim.victims if each < 0)]
+        if shrunk or decided.growth:
+            self._resize(decided.growth, [each for each in shrunk if each in self.active])
         is_due = bool(self._events) and self._events[0][0] <= self.now
         return is_due or not decided.is_last or bool(self._on_plan or snapshot.tree.budgets)
 

@@ -37,4 +37,4 @@ def _attempt(attempt: SimulatedAttempt) -> dict[str, Any]:
         "end": attempt.end,
         "outcome": attempt.ending and attempt.ending.outcome,
         "pools": {placed.group: placed.pool for placed in attempt.placement},
-    }
+    } | ({"extra_pods": list(map(list, attempt.extras))} if attempt.extras else {})

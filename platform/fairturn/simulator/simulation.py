@@ -1,22 +1,23 @@
 """Playing a scenario: the engine decides, and scripted jobs behave as they were told to."""
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from fairturn.domain.shape import Shape
 from fairturn.domain.site.model import QuotaNode
 from fairturn.domain.states import FINISHED, Outcome, State
-from fairturn.engine import lifecycle, reasons, sharing_reasons
+from fairturn.engine import elastic, lifecycle, reasons, sharing_reasons
 from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster
 from fairturn.engine.explain import Explainer
 from fairturn.engine.lifecycle import Ending, Tally
 from fairturn.engine.placement import Placement
-from fairturn.engine.plan import Admission, Plan
+from fairturn.engine.plan import Admission, Growth, Plan
 from fairturn.engine.snapshot import Snapshot
 from fairturn.engine.tree import QuotaTree
 from fairturn.engine.usage import Meter
@@ -35,6 +36,8 @@ class SimulatedAttempt:
     placement: Placement
     ending: Ending | None = None
     end: float | None = None
+    extras: tuple[tuple[float, int], ...] = ()
+    """From each moment, how many pods it had grown by."""
 
 
 @dataclass(slots=True)
@@ -65,6 +68,7 @@ class Simulation(Playback):
         self._by_id: list[SimulatedJob] = []
         self._lanes: dict[object, Lane] = {}
         self._dependants: dict[str, list[SimulatedJob]] = defaultdict(list)
+        self._extra_ids = itertools.count(-1, -1)
         self.concluded = 0
         """How many jobs have finished or were refused."""
         for tree_change in scenario.tree_changes:
@@ -111,7 +115,7 @@ class Simulation(Playback):
         return self._lanes.get(key) or self._lanes.setdefault(key, replace(like, id=len(self._lanes)))
 
     def _shape(self, script: ScriptedJob) -> Shape:
-        if not self._cluster.pools:
+        if not self._cluster.pools and not any(group.is_elastic for group in script.spec.groups):
             return _NO_SHAPE
         leaf = self.chooser.tree.nodes.get(script.quota)
         return Shape.of(script.spec, self.scenario.site.pool_orders, next(iter(leaf.namespaces if leaf else ()), None))
@@ -124,7 +128,7 @@ class Simulation(Playback):
         job = SimulatedJob(script, WaitingJob(len(self._by_id), lane, spec.priority or 0, self.now))
         self.jobs[script.name] = job
         self._by_id.append(job)
-        if refusal := self.chooser.impossibility(lane):
+        if refusal := self.chooser.impossibility(lane) or elastic.never_grows(self.chooser, lane):
             self._conclude(job, None, refusal)
             return
         for name in spec.after:
@@ -183,7 +187,31 @@ class Simulation(Playback):
         job.state, job.reason = State.STARTING if attempt.stuck else State.RUNNING, ""
         if not attempt.stuck:
             self.at(self.now + job.script.runs, partial(self._finish, job, attempt))
-        self.start(admission.started(self.now, len(job.attempts), is_running=not attempt.stuck))
+        active = admission.started(self.now, len(job.attempts), is_running=not attempt.stuck)
+        if (lane := admission.job.lane).shape.elastic_groups:
+            attempt.placement = elastic.with_dormant_groups(self.chooser, lane, admission.placement)
+            active = replace(active, stretches=elastic.stretches(lane, attempt.placement))
+        self.start(active)
+
+    def _resize(self, growth: Sequence[Growth], shrunk: Sequence[int]) -> None:
+        for each in growth:
+            self.start(each.started(next(self._extra_ids), self.active[each.job_id], self.now))
+            self._note_size(each.job_id)
+        for extra in map(self.active.__getitem__, shrunk):
+            assert extra.extra_of
+            self.set_stopping(extra.id)
+            job_id = extra.extra_of[0]
+            self.at(self.now + self._by_id[job_id].script.stops_in, partial(self._shrunk, job_id, extra.id))
+
+    def _shrunk(self, job_id: int, extra_id: int) -> None:
+        if extra_id in self.active:  # else it has gone with its job
+            self.release(extra_id)
+            self._note_size(job_id)
+
+    def _note_size(self, job_id: int) -> None:
+        attempt = self._by_id[job_id].attempts[-1]
+        earlier = (each for each in attempt.extras if each[0] < self.now)
+        attempt.extras = (*earlier, (self.now, len(self.extras_of(job_id))))
 
     def _finish(self, job: SimulatedJob, attempt: SimulatedAttempt) -> None:
         if attempt.ending is None:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -14,9 +14,10 @@ from fairturn.backends.base import (
     LogPiece,
     Observation,
     PodReport,
+    Size,
     Target,
 )
-from fairturn.backends.kuberay import adopted, logs, review
+from fairturn.backends.kuberay import adopted, logs, resizing, review
 from fairturn.backends.kuberay.api import BATCH_JOBS, CONFIG_MAPS, PODS, RAYCLUSTERS, RAYJOBS, Api, Json, Refused
 from fairturn.backends.kuberay.diagnosis import diagnose
 from fairturn.backends.kuberay.objects import Meta
@@ -73,6 +74,9 @@ class KubeRay:
 
     def report(self, target: Target) -> list[PodReport]:
         return logs.report(self.api, target, {pod.meta.uid: pod for pod in look(self.api, target).pods})
+
+    def resize(self, target: Target, wanted: Callable[[], Size]) -> int | None:
+        return resizing.resize(self.api, target, wanted)
 
     def stop(self, target: Target) -> None:
         sight = look(self.api, target)

@@ -35,6 +35,7 @@ def diagnose(sight: Sight, now: float) -> Observation:
         is_leaving=is_leaving and all(pod.meta.is_deleted for pod in sight.live_pods),
         whereabouts=_whereabouts(sight, with_departed=verdict.has_ended),
         bound=_bound(sight),
+        asked={group: each.replicas.get(group, 0) for each in sight.clusters for group in sight.target.floors},
     )
 
 

@@ -1,5 +1,6 @@
 """What has happened to an attempt's pods that the RayJob's status does not tell: it stays Running through all of it."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from fairturn.backends.base import Observation, Phase, PodState
@@ -18,13 +19,21 @@ def losses(sight: Sight, now: float) -> Iterator[Observation]:
     """Most telling first. Ray carries on without a worker that merely died, and a submitter is replaced."""
     is_finished = sight.rayjob is not None and sight.rayjob.is_finished
     pods = [pod for pod in (*sight.pods, *sight.departed) if pod.group != SUBMITTER]
+    sound = Counter(pod.group for pod in sight.live_pods if _is_sound(sight, pod, now))
+    # An elastic group carries on without the pods that it has grown by, whoever took them away.
+    spare = {group for group, floor in sight.target.floors.items() if sight.target.has_run and sound[group] >= floor}
+    pods = [pod for pod in pods if pod.group not in spare]
     for pod in pods:
         yield from _disrupted(sight, pod, now)
     for pod in (*sight.pods, *sight.departed):
         yield from _out_of_memory(sight, pod)
     # Once it has finished, the operator itself takes the cluster down.
     if not is_finished or any(not cluster.meta.is_deleted for cluster in sight.clusters):
-        yield from _removed(sight, pods)
+        yield from _removed(sight, pods, spare)
+
+
+def _is_sound(sight: Sight, pod: Pod, now: float) -> bool:
+    return bool(pod.node) and not pod.meta.is_deleted and not any(_disrupted(sight, pod, now))
 
 
 def _disrupted(sight: Sight, pod: Pod, now: float) -> Iterator[Observation]:
@@ -48,8 +57,8 @@ def _out_of_memory(sight: Sight, pod: Pod) -> Iterator[Observation]:
             yield Observation(Phase.FAILED if is_fatal else Phase.RUNNING, f"{cause}; ask for more memory")
 
 
-def _removed(sight: Sight, pods: list[Pod]) -> Iterator[Observation]:
-    before = {pod.uid: pod for pod in sight.target.last_seen.pods if pod.group != SUBMITTER and pod.node}
+def _removed(sight: Sight, pods: list[Pod], spare: set[str]) -> Iterator[Observation]:
+    before = {pod.uid: pod for pod in sight.target.last_seen.pods if pod.group not in (SUBMITTER, *spare) and pod.node}
     gone = [pod for pod in pods if pod.node and (pod.meta.is_deleted or pod in sight.departed)]
     missed: list[PodState | Pod] = [*gone, *(before[uid] for uid in before.keys() - {pod.meta.uid for pod in pods})]
     for pod in missed:
@@ -65,11 +74,11 @@ def _removed(sight: Sight, pods: list[Pod]) -> Iterator[Observation]:
 
 
 def _node_lost(node: str, group: str, how: str) -> Observation:
-    return Observation(Phase.LOST, f"The node {node} was lost, with {whose(group)}: it {how}")
+    return Observation(Phase.LOST, f"The node {node} was lost, with {whose(group)}: it {how}", lost_group=group)
 
 
 def _drained(node: str, group: str) -> Observation:
-    return Observation(Phase.LOST, f"The node {node} was drained, with {whose(group)}")
+    return Observation(Phase.LOST, f"The node {node} was drained, with {whose(group)}", lost_group=group)
 
 
 def _evicted(pod: Pod, message: str) -> Observation:

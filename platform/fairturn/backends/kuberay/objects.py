@@ -121,10 +121,13 @@ class RayCluster:
     meta: Meta
     failure: str
     """Why the operator could not make a pod."""
+    replicas: Mapping[str, int]
 
     @classmethod
     def of(cls, raw: Json) -> Self:
-        return cls(Meta.of(raw), _condition(raw, "ReplicaFailure", "True").get("message", ""))
+        workers = (raw.get("spec") or {}).get("workerGroupSpecs") or ()
+        replicas = {worker_group(each["groupName"]): each.get("replicas", 0) for each in workers}
+        return cls(Meta.of(raw), _condition(raw, "ReplicaFailure", "True").get("message", ""), replicas)
 
     def index_keys(self) -> tuple[Key, ...]:
         return (

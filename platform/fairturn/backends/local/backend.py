@@ -28,6 +28,8 @@ from fairturn.backends.local import review
 from fairturn.backends.local.head import HeadAddress
 from fairturn.backends.local.mounts import entrypoint_with_mounts
 from fairturn.backends.local.processes import MARKER, kill_leftovers
+from collections.abc import Callable
+from fairturn.backends.base import Size
 from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.site.model import Settings
 from fairturn.home import Home
@@ -94,6 +96,10 @@ class LocalRay:
 
     def report(self, target: Target) -> list[PodReport]:
         return []
+
+    def resize(self, target: Target, wanted: Callable[[], Size]) -> int | None:
+        """There are no pods here; only the charge changes."""
+        return wanted().version
 
     def stop(self, target: Target) -> None:
         self._address().gate(target.name).shut()

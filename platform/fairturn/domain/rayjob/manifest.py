@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairturn.domain import metadata as keys
@@ -126,10 +127,16 @@ def _added_to_head(cluster: Field, mode: str) -> list[Resources]:
 
 def _workers(cluster: Field) -> list[Group]:
     groups: dict[str, Group] = {}
+    autoscales = cluster["enableInTreeAutoscaling"].flag()
     for worker in cluster["workerGroupSpecs"].items():
         worker.required().mostly(known_fields.WORKER_GROUP)
         name = specfile.read_group_name(worker["groupName"], groups)
-        groups[name] = _group(worker_group(name), _pod_count(worker), worker["template"])
+        group = groups[name] = _group(worker_group(name), _pod_count(worker), worker["template"])
+        # The hosts of one replica must come and go together, which KubeRay does only behind a feature gate.
+        if autoscales and not worker["suspend"].flag() and worker["numOfHosts"].integer(1) == 1:
+            least, most = worker["minReplicas"].integer(), worker["maxReplicas"].integer(MAX_INTEGER)
+            if least < (most := min(most, specfile.MAX_REPLICAS)):
+                groups[name] = replace(group, replicas=least, max_replicas=most, autoscales=True)
     return list(groups.values())
 
 
