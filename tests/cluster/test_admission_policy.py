@@ -155,6 +155,7 @@ UPDATES = {
     "priority removed": (USER, "batch", {"metadata": {"annotations": {"fairturn.io/priority": None}}}, "read once"),
     "an owner afterwards": (USER, "batch", {"metadata": {"annotations": {"fairturn.io/owner": USER}}}, "read once"),
     "a user scales": (USER, "scaled", workers("replicas", 2), FROZEN),
+    "the platform resizes": ("fairturn", "scaled", workers("replicas", 3) + workers("maxReplicas", 3), None),
     "the autoscaler scales": ("scaled", "scaled", workers("replicas", 2), None),
     "it names pods to delete": ("scaled", "scaled", workers("scaleStrategy", {"workersToDelete": ["a"]}), None),
     "it has the head's account": ("named", "with-account", workers("replicas", 2), None),

@@ -31,7 +31,8 @@ def rights(plane, namespace, *identity):
     for rule in json.loads(answer.stdout)["status"]["resourceRules"]:
         for resource in rule["resources"]:
             if not resource.startswith("selfsubject"):
-                granted.setdefault(resource, set()).update(rule["verbs"])
+                name = f"metrics of {resource}" if rule["apiGroups"] == ["metrics.k8s.io"] else resource
+                granted.setdefault(name, set()).update(rule["verbs"])
     return {resource: " ".join(sorted(verbs)) for resource, verbs in granted.items()}
 
 
@@ -62,11 +63,12 @@ def test_fairturn_writes_only_in_the_departments_namespaces(plane):
     assert rights(plane, NAMESPACE, identity) == everywhere | {
         "rayjobs": "create delete get list patch watch",
         "rayjobs/status": "patch",
-        "rayclusters": "delete list watch",
+        "rayclusters": "delete get list patch watch",
         "jobs": "delete get",
         "configmaps": "create",
         "pods": "delete list watch",
         "pods/log": "get",
+        "metrics of pods": "get list",
     }
 
 

@@ -31,6 +31,9 @@ admissionPolicy:
   requireOwner: false # true makes people name themselves, so that their own role always applies
   exemptUsers: [] # such as system:serviceaccount:kueue-system:kueue-controller-manager
 
+karpenter:
+  enabled: false # true lets Fairturn create, change and delete NodePools
+
 # Render only namespaces, RBAC and the admission policy, for a Fairturn that runs outside the cluster.
 accessOnly: false
 
@@ -45,6 +48,7 @@ allowHttp: false # true sends passwords and tokens unencrypted
 allowedHosts: [] # beside the Ingress's host
 internalUrl: "" # where pods fetch uploaded code; by default the Service
 ownerPrefix: "" # stripped from Kubernetes user names, such as "oidc:"
+prometheusUrl: "" # where GPU use is read, such as http://prometheus.monitoring.svc:9090
 
 web:
   replicas: 2

@@ -37,6 +37,10 @@ name: {{ .secret | quote }}, key: {{ .key | quote }}
   value: {{ .Values.allowHttp | quote }}
 - name: FAIRTURN_OWNER_PREFIX
   value: {{ .Values.ownerPrefix | quote }}
+{{- with .Values.prometheusUrl }}
+- name: FAIRTURN_PROMETHEUS_URL
+  value: {{ quote . }}
+{{- end }}
 {{- if and .Values.ingress.enabled (not .Values.allowHttp) }}
 - name: FAIRTURN_CSRF_TRUSTED_ORIGINS
   value: https://{{ .Values.ingress.host }}

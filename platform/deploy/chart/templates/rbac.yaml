@@ -36,11 +36,12 @@ metadata:
 rules:
   - {apiGroups: [ray.io], resources: [rayjobs], verbs: [get, create, patch, delete]}
   - {apiGroups: [ray.io], resources: [rayjobs/status], verbs: [patch]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [delete]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, patch, delete]} # patched to resize a job
   - {apiGroups: [batch], resources: [jobs], verbs: [get, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get, list]}
 ---
 # Bound to a department's people in its namespaces.
 apiVersion: rbac.authorization.k8s.io/v1

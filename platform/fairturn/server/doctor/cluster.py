@@ -26,11 +26,12 @@ CLUSTER_RIGHTS = {
 NAMESPACE_RIGHTS = {
     "rayjobs.ray.io": ("get", "create", "patch", "delete"),
     "rayjobs/status.ray.io": ("patch",),
-    "rayclusters.ray.io": ("delete",),
+    "rayclusters.ray.io": ("get", "patch", "delete"),
     "jobs.batch": ("get", "delete"),
     "configmaps": ("create",),
     "pods": ("delete",),
     "pods/log": ("get",),
+    "pods.metrics.k8s.io": ("get", "list"),
 }
 
 _OPERATOR_LABELS = ("app.kubernetes.io/component=kuberay-operator", "app.kubernetes.io/name=kuberay-operator")
