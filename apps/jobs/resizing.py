@@ -36,7 +36,9 @@ def grow(attempt: Attempt, growth: Sequence[Growth], cluster: Cluster) -> None:
         return
     now, rows = timezone.now(), []
     for number, each in enumerate(growth, last - len(growth) + 1):
-        row = Allocation(attempt=attempt, group=each.stretch.group, replicas=1, each=each.stretch.lane.demand, since=now)
+        row = Allocation(
+            attempt=attempt, group=each.stretch.group, replicas=1, each=each.stretch.lane.demand, since=now
+        )
         row.extra = number
         for placed in each.placement:
             attempts.place(row, placed, cluster)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.jobs import attempts, resizing, checkpoints
+from apps.jobs import attempts, checkpoints, resizing
 from apps.jobs.models import Attempt
 from apps.scheduler import evidence, observations, sync
 from apps.scheduler.launching import launch

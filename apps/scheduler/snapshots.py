@@ -39,7 +39,9 @@ def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> tuple[Snapsho
         last_turns={leaf: queue.last_turn for leaf, queue in queues.items()},
         settings=stored.settings,
         # A pass with nothing to order has no use for it.
-        meter=load_meter(stored, chooser, now) if hopeful or backlog.heads() or any(job.stretches for job in active) else None,
+        meter=load_meter(stored, chooser, now)
+        if hopeful or backlog.heads() or any(job.stretches for job in active)
+        else None,
     )
     return snapshot, attempts
 

@@ -1,5 +1,7 @@
 """Jobs that change size, and nodes that go away, on the real control plane."""
 
+import json
+
 from support.cluster import path
 from support.installation import add_node
 from support.manifests import rayjob
@@ -38,7 +40,7 @@ def test_an_autoscaler_is_granted_a_little_more_than_it_uses(fairturn, cluster):
     job = fairturn.submit(manifest)
     fairturn.reaches(job, "running")
     [found] = cluster.api.list(path("rayclusters", "lab"))
-    where = path("rayclusters", "lab", found["metadata"]["name"])
+    where = path("rayclusters", "lab", name := found["metadata"]["name"])
 
     def granted():
         return cluster.api.get(where)["spec"]["workerGroupSpecs"][0]["maxReplicas"]
@@ -46,7 +48,9 @@ def test_an_autoscaler_is_granted_a_little_more_than_it_uses(fairturn, cluster):
     def scale(replicas, delete=()):
         group = "/spec/workerGroupSpecs/0"
         fields = {"replicas": replicas, "scaleStrategy": {"workersToDelete": list(delete)}}
-        cluster.api.patch(where, [{"op": "add", "path": f"{group}/{key}", "value": fields[key]} for key in fields])
+        patch = json.dumps([{"op": "add", "path": f"{group}/{key}", "value": fields[key]} for key in fields])
+        autoscaler = f"--as=system:serviceaccount:lab:{name}"
+        cluster.plane.kubectl("patch", "-n", "lab", "raycluster", name, autoscaler, "--type=json", "-p", patch)
 
     eventually(lambda: granted() == 1)
     assert not workers(fairturn, job)
@@ -62,11 +66,15 @@ def test_deleting_a_spot_node_moves_its_job_to_on_demand(fairturn, cluster):
     eventually(lambda: fairturn.admin.pools()[0]["nodes"])
     job = fairturn.submit(spot=True, workers=[{"name": "w", "resources": {"cpu": 2}, "pools": ["spot", "cpu"]}])
     fairturn.reaches(job, "running")
+    [worker] = workers(fairturn, job)
     cluster.kubelet.remove_node("spot-0")
+    fairturn.reaches(job, "stopping")
+    cluster.api.delete(path("pods", "lab", worker), gracePeriodSeconds=0, missing_ok=True)  # as Kubernetes soon would
     lost = fairturn.first_ending(job)
     assert (lost["outcome"], lost["pools"]["w"]) == ("lost", "spot")
     assert lost["cause"].startswith("Its spot capacity was reclaimed. The node spot-0 was lost")
     add_node(cluster, "spot-0", 8, {"pool": "spot"})
     eventually(lambda: len(fairturn.job(job)["attempts"]) == 2, timeout=60)
     assert fairturn.job(job)["attempts"][1]["pools"]["w"] == "cpu"
+    fairturn.reset()
     cluster.kubelet.remove_node("spot-0")

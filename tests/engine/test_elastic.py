@@ -77,9 +77,13 @@ def test_growth_overdraws_nothing_and_keeps_no_job_from_finishing(rng):
     for snapshot, _, decided in passes:
         used = Counter()
         for job in snapshot.active:
-            used.update({(quota, name): job.holds[name] for quota in snapshot.tree.upwards(job.quota) for name in job.holds})
+            used.update(
+                {(quota, name): job.holds[name] for quota in snapshot.tree.upwards(job.quota) for name in job.holds}
+            )
             for placed in job.placement:
-                used.update({(node, name): each * n for node, n in placed.nodes.items() for name, each in placed.needs.items()})
+                used.update(
+                    {(node, name): each * n for node, n in placed.nodes.items() for name, each in placed.needs.items()}
+                )
         limits = snapshot.tree.limits | {name: node.size for name, node in snapshot.chooser.cluster.nodes.items()}
         assert all(amount <= limits[place].get(name, amount) for (place, name), amount in used.items())
         assert all(claim.hold.guarantee is not None or claim.hold.job.lane.preemptible for claim in decided.claims)

@@ -46,7 +46,9 @@ class Shape:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        lists = {key: tuple(Group(**with_tuples(each)) for each in stored.get(key, ())) for key in ("groups", "dormant")}
+        lists = {
+            key: tuple(Group(**with_tuples(each)) for each in stored.get(key, ())) for key in ("groups", "dormant")
+        }
         return cls(**{**stored, **lists})
 
 

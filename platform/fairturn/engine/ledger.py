@@ -229,7 +229,9 @@ class Ledger:
 
     def lacks_as_a_user(self, lane: Lane) -> bool:
         limited = self.chooser.needs(lane).limited
-        return any(user_of(slot[0]) is not None and self.settled(slot) - self.shrinkable(slot) > most for slot, most in limited)
+        return any(
+            user_of(slot[0]) is not None and self.settled(slot) - self.shrinkable(slot) > most for slot, most in limited
+        )
 
     def fit(self, lane: Lane, room: Room, inside: str | None = None, spare: Room | None = None) -> Fit:
         """Pools and nodes for it; only where that keeps a quota `inside` its guarantee for the pool, if one is named.

@@ -95,4 +95,6 @@ class Plan:
     """A pass that followed at once would decide nothing."""
 
     def __bool__(self) -> bool:
-        return bool(self.timeouts or self.dropped_holds or self.claims or self.admissions or self.growth or self.unwanted)
+        return bool(
+            self.timeouts or self.dropped_holds or self.claims or self.admissions or self.growth or self.unwanted
+        )

@@ -61,7 +61,7 @@ def _fields(group: Json, granted: GroupSize, pods: Sequence[Pod], *, autoscales:
 
 def _surplus(pods: Sequence[Pod], granted: GroupSize) -> list[str]:
     """First those on nodes whose room is wanted back, then those with no node, and the newest of each."""
-    left, ranked = Counter(granted.nodes), []
+    left, ranked = Counter(granted.nodes), list[tuple[int, int, str]]()
     for pod in sorted(pods, key=lambda pod: (pod.meta.created, pod.meta.name)):
         left[pod.node] -= 1
         ranked.append((1 if not pod.node else 2 if left[pod.node] < 0 else 0, len(ranked), pod.meta.name))

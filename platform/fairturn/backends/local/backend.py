@@ -5,7 +5,7 @@ import http.client
 import json
 import shutil
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -22,14 +22,13 @@ from fairturn.backends.base import (
     Observation,
     Phase,
     PodReport,
+    Size,
     Target,
 )
 from fairturn.backends.local import review
 from fairturn.backends.local.head import HeadAddress
 from fairturn.backends.local.mounts import entrypoint_with_mounts
 from fairturn.backends.local.processes import MARKER, kill_leftovers
-from collections.abc import Callable
-from fairturn.backends.base import Size
 from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.site.model import Settings
 from fairturn.home import Home
