@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from apps.jobs import dependencies, lanes
+from apps.jobs.attempts import is_stuck
 from apps.jobs.models import Attempt, Job, Lane
 from apps.jobs.selectors import QUEUE_ORDER
 from apps.queues.models import Queue
@@ -22,6 +23,8 @@ DEEPEST = 1000
 """In a queue."""
 MOST_JOBS = 10_000
 """Of those that wait, of those that ended, and of those that were submitted lately."""
+FEWEST_ARRIVALS = 20
+"""In a day, for them to be expected again."""
 
 _REQUEUED = (Outcome.PREEMPTED, Outcome.RECYCLED, Outcome.LOST)
 
@@ -37,10 +40,14 @@ def load_outlook(stored: StoredTree) -> Outlook:
     for job_id in jobs.keys() & parents.keys():
         jobs[job_id] = replace(jobs[job_id], after=parents[job_id])
     for job_id, attempt in attempts.items():
-        jobs[job_id] = replace(jobs[job_id], returns=attempt.outcome in _REQUEUED and not attempt.job.cancel_requested)
+        returns = attempt.outcome in _REQUEUED and not attempt.job.cancel_requested
+        jobs[job_id] = replace(jobs[job_id], returns=returns, is_stuck=is_stuck(attempt, stored.settings))
     since = timezone.now() - timedelta(seconds=ARRIVALS_WINDOW)
-    latest = reader.jobs(Job.objects.order_by("-id")[:MOST_JOBS]).values()
+    latest = reader.jobs(
+        Job.objects.exclude(state__in=(State.CANCELLED, State.HELD)).order_by("-id")[:MOST_JOBS]
+    ).values()
     arrivals = [job for job in reversed(latest) if job.waiting.submitted_at > since.timestamp()]
+    arrivals = arrivals if len(arrivals) >= FEWEST_ARRIVALS else []
     return Outlook(replace(snapshot, backlog=MemoryBacklog()), jobs, reader.run_times(), arrivals)
 
 
@@ -63,8 +70,8 @@ class _Reader:
         }
 
     def run_times(self) -> RunTimes:
-        """Of the attempts that ended by themselves, for as long as they held their room."""
-        ended = Attempt.objects.filter(outcome__in=(Outcome.SUCCEEDED, Outcome.FAILED), running_at__isnull=False)
+        """Of the attempts that succeeded, for as long as they held their room."""
+        ended = Attempt.objects.filter(outcome=Outcome.SUCCEEDED)
         ended = ended.exclude(ended_at=None).order_by("-id")[:MOST_JOBS]
         rows = sorted(ended.values_list("ended_at", "started_at", "job__lane", "job__name"))
         self._load_lanes({row[2] for row in rows})

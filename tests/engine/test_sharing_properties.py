@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 
-from fairturn.domain.site.model import Policy, QueueRules, QuotaNode
+from fairturn.domain.site.model import QueueRules, QuotaNode
 from fairturn.domain.states import State
 from fairturn.engine.explain import Explainer
 from fairturn.engine.planner import plan
@@ -74,16 +74,16 @@ def test_each_preemption_has_a_right_behind_it(rng):
                 assert all(lane.demand.get(name, 0) <= guarantee(quotas[hold.shelter], name) for name in governed)
 
 
-def one_queue_with_time_limits(rng):
+def with_time_limits(rng):
     """Priorities, users and guarantees would let later jobs go ahead by right."""
     scenario = (with_pools if rng.random() < 0.3 else random_scenario)(rng)
-    tree = QuotaNode("root", max=scenario.site.tree.max, children=(QuotaNode("q"),))
+    tree = QuotaNode("root", max=scenario.site.tree.max, children=(QuotaNode("q"), QuotaNode("later")))
     pools = tuple(replace(pool, quotas=()) for pool in scenario.site.pools)
-    site = replace(scenario.site, tree=tree, queues={"q": QueueRules(policy=Policy.ROUND)}, pools=pools)
+    site = replace(scenario.site, tree=tree, queues={"q": QueueRules(priority=1)}, pools=pools)
 
     def job(each):
         spec = replace(each.spec, priority=0, preemptible=True, time_limit=each.runs + rng.choice([0, 0, 30]))
-        return replace(each, quota="q", spec=spec, stops_in=0)
+        return replace(each, quota=rng.choice(["q", "later"]), spec=spec, stops_in=0)
 
     site = replace(site, settings=replace(site.settings, reserve_after=0))
     return replace(scenario, site=site, jobs=list(map(job, scenario.jobs)), job_changes=())
@@ -92,13 +92,13 @@ def one_queue_with_time_limits(rng):
 @seeded
 @given(randoms)
 def test_no_reserved_job_is_delayed_by_backfill(rng):
-    """The oldest waiting job starts no later than it would if all that runs then used its limit and nothing began."""
-    scenario = one_queue_with_time_limits(rng)
+    """The first queue's oldest job starts no later than if all that runs used its limit, and nothing began."""
+    scenario = with_time_limits(rng)
     simulation, passes = played(scenario)
     starts = {job.waiting.id: job.attempts[0].start for job in simulation.jobs.values() if job.attempts}
     for snapshot, waiting, decided in passes:
-        if waiting and not decided:
-            oldest = min(waiting, key=lambda job: job.id)
+        if not decided and (first_queue := [job for job in waiting if job.lane.quota == "q"]):
+            oldest = min(first_queue, key=lambda job: job.id)
             assert starts[oldest.id] <= when_it_would_fit(snapshot, oldest)
 
 
@@ -130,7 +130,7 @@ def test_skipping_passes_and_keeping_the_ledger_change_no_decision(rng):
     [
         (sharing, lambda decided: any(claim.hold.shared_by and claim.victims for claim in decided.claims)),
         (sharing, lambda decided: any(claim.hold.guarantee is None and claim.victims for claim in decided.claims)),
-        (one_queue_with_time_limits, lambda decided: decided.admissions and any(decided.reservations.values())),
+        (with_time_limits, lambda decided: decided.admissions and any(decided.reservations.values())),
     ],
     ids=["shared reclaim", "preemption in a queue", "backfill"],
 )

@@ -53,6 +53,17 @@ def test_a_time_limit_caps_what_history_says():
     assert starts(LIMITED, [known(2, WHOLE)], learned(WHOLE, 5000)) == [Start(NOW + 80, NOW + 80, NOW + 80)]
 
 
+def test_one_run_of_an_unlike_job_outweighs_no_time_limit_and_gives_no_upper_end():
+    run_times = learned(Lane(9, "a", {"cpu": 1}, user="other"), 30)
+    assert starts(LIMITED, [known(2, WHOLE)], run_times) == [Start(NOW + 10, NOW + 80, NOW + 80)]
+    assert starts(WHOLE, [known(2, WHOLE)], run_times) == [Start(NOW + 10, NOW + 10, None)]
+
+
+def test_jobs_that_are_only_expected_leave_the_range_open_but_the_estimate_known():
+    endless = known(0, Lane(3, "owner", {"gpu": 4}), at=NOW - ARRIVALS_WINDOW + 10)
+    assert starts(LIMITED, [known(2, LIMITED)], arrivals=[endless]) == [Start(NOW + 40, NOW + 80, None)]
+
+
 def test_with_no_limit_and_no_history_it_is_unknown():
     assert starts(WHOLE, [known(2, WHOLE)]) == [Start(doubt=Doubt.UNKNOWN_RUN_TIMES)]
 
@@ -87,4 +98,4 @@ def test_the_closest_kind_with_enough_history_decides(name, user, elapsed, media
     run_times = learned(lane, *[10] * 5, name="nightly")
     for _ in range(9):
         run_times.learn(kinds_of(lane, "other"), 500)
-    assert run_times.quantile(kinds_of(replace(lane, user=user), name), 0.5, elapsed) == median
+    assert run_times.guess(kinds_of(replace(lane, user=user), name), 0.5, elapsed).seconds == median

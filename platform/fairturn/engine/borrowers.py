@@ -1,7 +1,7 @@
 """The jobs that may be preempted, and which of them gives way first."""
 
 import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,18 +33,23 @@ class Borrowers:
         self._snapshot, self._ledger, self._tree = snapshot, ledger, snapshot.tree
         self._immune: set[int] = set()
         self._by_leaf: dict[str, list[ActiveJob]] = {}
+        self._all_by_leaf: dict[str, list[ActiveJob]] | None = None
+        """With those inside their guarantees, which only their own queues may preempt."""
 
     def spare(self, job_id: int) -> None:
         """For a job that is about to take the room that was held for it."""
         self._immune.add(job_id)
 
     def add(self, job: ActiveJob) -> None:
+        if self._all_by_leaf is not None and self._may_be_chosen(job):
+            bisect.insort(self._all_by_leaf[job.quota], job, key=self._cost)
         if job.quota in self._by_leaf and job.id in self._ledger.unowned and self._may_be_chosen(job):
             bisect.insort(self._by_leaf[job.quota], job, key=self._cost)
 
     def remove(self, victim: ActiveJob) -> None:
-        if victim.quota in self._by_leaf:
-            self._by_leaf[victim.quota] = [job for job in self._by_leaf[victim.quota] if job.id != victim.id]
+        for lists in (self._by_leaf, self._all_by_leaf or {}):
+            if victim.quota in lists:
+                lists[victim.quota] = [job for job in lists[victim.quota] if job.id != victim.id]
 
     def victims(
         self, claimant: Claimant, lacking: Set[Slot], chosen: Container[int], freed: Counter[Slot]
@@ -100,10 +105,12 @@ class Borrowers:
     def juniors(self, claimant: Claimant) -> list[ActiveJob]:
         if claimant.outranks_below is None:
             return []
-        own = (job for job in self._ledger.active.values() if job.quota == claimant.lane.quota and not job.extra_of)
-        return sorted(
-            (job for job in own if job.priority < claimant.outranks_below and self._may_be_chosen(job)), key=self._cost
-        )
+        if self._all_by_leaf is None:
+            self._all_by_leaf = defaultdict(list)
+            for job in sorted(filter(self._may_be_chosen, self._ledger.active.values()), key=self._cost):
+                self._all_by_leaf[job.quota] += [] if job.extra_of else [job]
+        own = self._all_by_leaf[claimant.lane.quota]
+        return own[: bisect.bisect_left(own, claimant.outranks_below, key=lambda job: job.priority)]
 
     def _extras(self, claimant: Claimant) -> list[ActiveJob]:
         """The newest first. Those of its own queue would bring a job that cannot borrow no nearer to its guarantee."""

@@ -12,6 +12,7 @@ from fairturn.engine.ledger import Ledger
 from fairturn.engine.offers import Offer
 from fairturn.engine.placement import Slot, node_of
 from fairturn.engine.queues import Queues
+from fairturn.engine.reservations import Reservations
 from fairturn.engine.snapshot import Hold, Snapshot
 
 
@@ -68,9 +69,12 @@ class Explainer:
             heads = (head for head in self._queues.heads.get(leaf, ()) if head.priority >= blocks_from)
             fronts = (each for each in map(self._first_without_hold, heads) if each and each.priority >= blocks_from)
             self._blockers[leaf] = sorted((each for each in fronts if isinstance(self._verdict(each), str)), key=place)
+        blocked_users = set()
         for each in itertools.takewhile(lambda each: place(each) < place(job), self._blockers[leaf]):
-            if each.lane.user == job.lane.user or not self._ledger.lacks_as_a_user(each.lane):
-                return each
+            if each.lane.user not in blocked_users:
+                if each.lane.user == job.lane.user or not self._ledger.lacks_as_a_user(each.lane):
+                    return each
+                blocked_users.add(each.lane.user)
         return None
 
     def _first_without_hold(self, head: WaitingJob) -> WaitingJob | None:
@@ -82,8 +86,17 @@ class Explainer:
         key = (job.lane, job.priority, self._reservations.count_ahead(job))
         if key not in self._verdicts:
             offer = self._queues.judge.try_job(job)
-            self._verdicts[key] = offer or f"{self._lack(job) or self._reserved(job)}{self._hope(job)}"
+            self._verdicts[key] = offer or self._obstacle(job)
         return self._verdicts[key]
+
+    def _obstacle(self, job: WaitingJob) -> str:
+        if (lack := self._lack(job)) is None:
+            return self._reserved(job)
+        if self._reservations.count_ahead(job):
+            unreserved = Reservations(self._snapshot, self._ledger, self.order.of_job)
+            if replace(self._queues.judge, reservations=unreserved).try_job(job):
+                return f"{lack}; {sharing_reasons.MAY_NOT_PREEMPT}"
+        return f"{lack}{self._hope(job)}"
 
     def _lack(self, job: WaitingJob) -> str | None:
         tree, ledger, lane = self._snapshot.tree, self._ledger, job.lane

@@ -46,10 +46,8 @@ class Ledger:
         self.active: dict[int, ActiveJob] = {}
         self.holds: dict[int, Hold] = {}
         self.charged: Amounts[Slot] = Amounts()
-        self.owned: Amounts[Slot] = Amounts()
-        """Of that, what jobs hold that were admitted inside their leaves' guarantees."""
         self.unowned: dict[int, str] = {}
-        """The leaf of every other job."""
+        """The leaf of each job that its leaf's guarantee does not protect."""
         self.elastic: set[int] = set()
         self.extras: set[int] = set()
         self._extra: Amounts[Slot] = Amounts()
@@ -83,7 +81,7 @@ class Ledger:
         self._is_shared = False
         for name in ("active", "footprints", "timed", "unowned", "elastic", "extras", "holds", "_draws"):
             setattr(self, name, getattr(self, name).copy())
-        for name in ("charged", "owned", "_extra", "_extra_leaving", "_leaving", "_held", "_drawn", "_promised"):
+        for name in ("charged", "_extra", "_extra_leaving", "_leaving", "_held", "_drawn", "_promised"):
             setattr(self, name, Amounts(getattr(self, name)))
 
     def start(self, job: ActiveJob) -> None:
@@ -101,9 +99,7 @@ class Ledger:
             self.elastic.add(job.id)
         if job.running_at is None or job.time_limit is not None:
             self.timed.add(job.id)
-        if self.tree.shelter(job.quota, job.guarantee, job.shared_by) == job.quota:
-            self.owned.add(footprint)
-        else:
+        if self.tree.shelter(job.quota, job.guarantee, job.shared_by) != job.quota:
             self.unowned[job.id] = job.quota
 
     def end(self, job_id: int) -> ActiveJob:
@@ -118,8 +114,7 @@ class Ledger:
             return job
         self.elastic.discard(job_id)
         self.timed.discard(job_id)
-        if self.unowned.pop(job_id, None) is None:
-            self.owned.add(footprint, -1)
+        self.unowned.pop(job_id, None)
         return job
 
     def set_stopping(self, job_id: int, stopping: bool = True) -> None:

@@ -67,6 +67,7 @@ class _Pass:
             or self._ledger.elastic
             or any(each.job.lane.shape.elastic_groups for each in self._plan.admissions)
             or self._plan.claims
+            or self._queues.has_overdue
             or self._reservations
             or self._queues.judge.disappointed
             or snapshot.chooser.cluster.pools
@@ -165,7 +166,6 @@ class _Pass:
 
     def _take(self, offer: Offer) -> None:
         job, ledger, shelter = offer.job, self._ledger, offer.shelter
-        self._queues.forget_offers()
         self._turn += 1
         self._plan.turns[job.lane.quota] = self._turn
         self._served.add(job.id)
@@ -188,8 +188,10 @@ class _Pass:
         wish = self._sheltered(Hold(job, None, (), offer.placement), shelter)
         if must_wait:
             self._plan.claims.append(claim_room(ledger, wish, victims))
+            self._reservations.forget_plans()
         else:
             self._admit(wish)
+        self._queues.taken(job)
 
     def _admit(self, wish: Hold) -> None:
         admission = self._admissions[wish.job.id] = Admission.of(wish)

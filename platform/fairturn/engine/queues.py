@@ -40,26 +40,39 @@ class QueueCursor:
             job = self._fronts[0][1]
             if job.id in served or job.id in judge.ledger.active:
                 self._advance()
-                continue
-            if job.lane.user not in self._blocked_users:
-                if offer := judge.try_job(job):
-                    return offer
-                judge.reservations.passed_over(job)
+            elif job.lane.user in self._blocked_users:
+                heapq.heappop(self._fronts)
+            elif offer := judge.try_job(job):
+                return offer
+            else:
+                heapq.heappop(self._fronts)
                 if job.priority >= self._blocks_from:
-                    # A job at its user's limit blocks only that user.
-                    self._blocked_users.add(job.lane.user)
-                    if not judge.ledger.lacks_as_a_user(job.lane):
-                        self._fronts.clear()
-                        break
-            heapq.heappop(self._fronts)
+                    self._block(job)
         return None
+
+    def ask_for_reservations(self, served: Container[int]) -> None:
+        for _, job in self._fronts:
+            if job.id not in served:
+                self._judge.reservations.consider(job)
+
+    def _block(self, blocker: WaitingJob) -> None:
+        """A job at its user's limit blocks only that user."""
+        blocks_all = not self._judge.ledger.lacks_as_a_user(blocker.lane)
+        self._blocked_users.add(blocker.lane.user)
+        for _, job in self._fronts:
+            if blocks_all or job.lane.user == blocker.lane.user:
+                self._judge.reservations.withdraw(job)
+        if blocks_all:
+            self._fronts.clear()
 
     def _advance(self) -> None:
         _, job = heapq.heappop(self._fronts)
+        self._judge.reservations.withdraw(job)
         if job.lane not in self._rest:
             self._rest[job.lane] = self._judge.snapshot.backlog.behind(job)
         if following := next(self._rest[job.lane], None):
             heapq.heappush(self._fronts, (self._order.of_job(following), following))
+            self._judge.reservations.consider(following)
 
 
 class Queues:
@@ -72,11 +85,11 @@ class Queues:
         self.reservations = Reservations(snapshot, ledger, self._place_in_all)
         self.judge = Judge(snapshot, ledger, Borrowers(snapshot, ledger), self.reservations)
         self.heads: dict[str, list[WaitingJob]] = {}
-        self._has_overdue = False
+        self.has_overdue = False
         for job in snapshot.backlog.heads():
             if not snapshot.chooser.needs(job.lane).impossibility:
                 self.heads.setdefault(job.lane.quota, []).append(job)
-                self._has_overdue |= job.submitted_at <= self.reservations.owed_up_to
+                self.has_overdue |= job.submitted_at <= self.reservations.owed_up_to
         self.cursors = {
             leaf: QueueCursor(self.judge, self.order, jobs)
             for leaf, jobs in self.heads.items()
@@ -89,13 +102,17 @@ class Queues:
             self._offers[leaf] = self.cursors[leaf].offer(self._served)
         return self._offers[leaf]
 
-    def forget_offers(self) -> None:
+    def taken(self, job: WaitingJob) -> None:
+        """The job behind it in its lane may be owed a reservation before the next queue has its turn."""
         self._offers.clear()
+        if self.has_overdue:
+            self.offer(job.lane.quota)
 
     def find_reservations(self) -> None:
         """Asks the queues in turn order, so that each knows of the reservations ahead of it."""
-        if self._has_overdue:
+        if self.has_overdue:
             for leaf in sorted(self.cursors, key=self._place_of_queue):
+                self.cursors[leaf].ask_for_reservations(self._served)
                 self.offer(leaf)
 
     def _is_worth_asking(self, leaf: str, heads: list[WaitingJob]) -> bool:

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,16 +36,30 @@ class Reservations:
         self._now, self._ledger, self._place_of = snapshot.now, ledger, place_of
         self.owed_up_to = snapshot.now - snapshot.settings.reserve_after
         self._owed: list[tuple[Place, WaitingJob]] = []
+        self._owed_ids: set[int] = set()
         self._worked_out: dict[int, Reservation | None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._owed)
 
-    def passed_over(self, job: WaitingJob) -> None:
-        if job.submitted_at <= self.owed_up_to:
+    def consider(self, job: WaitingJob) -> None:
+        """For the first job of a lane, unless it is blocked."""
+        if job.submitted_at <= self.owed_up_to and not self.is_owed(job):
             bisect.insort(self._owed, (self._place_of(job), job), key=lambda each: each[0])
+            self._owed_ids.add(job.id)
+
+    def withdraw(self, job: WaitingJob) -> None:
+        """It has had its turn, or is blocked."""
+        if self.is_owed(job):
+            del self._owed[self.count_ahead(job)]
+            self._owed_ids.remove(job.id)
 
     def started(self, job: ActiveJob) -> None:
+        # One that had room may lack it now.
+        self._worked_out = {job_id: each for job_id, each in self._worked_out.items() if each}
+        shelter = self._ledger.tree.shelter(job.quota, job.guarantee, job.shared_by)
+        if shelter and "_sheltered" in self.__dict__:
+            self._sheltered[shelter].add(self._ledger.footprints[job.id])
         if (ends_by := job.ends_by(self._now)) is None:
             return
         if "_endings" in self.__dict__:
@@ -57,7 +71,8 @@ class Reservations:
     def forget_plans(self) -> None:
         """After jobs were told to stop, or taken back."""
         self._worked_out.clear()
-        self.__dict__.pop("_endings", None)
+        for name in ("_endings", "_sheltered"):
+            self.__dict__.pop(name, None)
 
     def planned_starts(self) -> dict[int, float | None]:
         return {job_id: each.planned_start for job_id, each in self._worked_out.items() if each}
@@ -68,7 +83,7 @@ class Reservations:
         return self._worked_out[job.id]
 
     def is_owed(self, job: WaitingJob) -> bool:
-        return any(job.id == owed.id for _, owed in self._owed)
+        return job.id in self._owed_ids
 
     def count_ahead(self, job: WaitingJob) -> int:
         return bisect.bisect_left(self._owed, self._place_of(job), key=lambda each: each[0]) if self._owed else 0
@@ -121,6 +136,8 @@ class Reservations:
     def _work_out(self, job: WaitingJob) -> Reservation | None:
         lane, ledger = job.lane, self._ledger
         wanted = ledger.wanted(lane)
+        if self._has_room(lane):
+            return None
         if ledger.lacks_as_a_user(lane):
             # Only its own user's jobs can let it in, so nobody else waits for it.
             own = {slot: amount for slot, amount in wanted.items() if user_of(slot[0]) is not None}
@@ -130,7 +147,7 @@ class Reservations:
         planned = self._by_quota(job, wanted)
         if planned and ledger.chooser.cluster.pools:
             planned = self._by_nodes(job, planned.planned_start or self._now)
-        return planned or Reservation(job, self._anywhere(lane))
+        return planned or self._unplanned(job)
 
     def _by_quota(self, job: WaitingJob, wanted: Mapping[Slot, int]) -> Reservation | None:
         """At the first moment when these quotas would have room, if running jobs ran to their time limits."""
@@ -180,15 +197,34 @@ class Reservations:
 
     def _room_beside_owners(self, lane: Lane) -> Room:
         """What there would be if only other queues' jobs inside their guarantees were left."""
-        ledger, others = self._ledger, Amounts[Slot]()
-        if ledger.chooser.cluster.pools or ledger.tree.has_shared_guarantees or ledger.tree.limits_users:
-            for job in ledger.active.values():
-                shelter = ledger.tree.shelter(job.quota, job.guarantee, job.shared_by)
-                if shelter and shelter not in ledger.tree.upwards(lane.quota):
-                    others.add(ledger.footprints[job.id])
-        else:  # the same, without a walk through all that runs
-            others.add({slot: ledger.owned[slot] - ledger.owned[lane.quota, slot[1]] for slot in ledger.wanted(lane)})
-        return lambda slot: ledger.limit(slot) - others[slot]
+        others = [held for quota, held in self._sheltered.items() if quota not in self._ledger.tree.upwards(lane.quota)]
+        return lambda slot: self._ledger.limit(slot) - sum(held.get(slot, 0) for held in others)
+
+    @cached_property
+    def _sheltered(self) -> dict[str, Amounts[Slot]]:
+        """What is held inside each guarantee."""
+        sheltered: dict[str, Amounts[Slot]] = defaultdict(Amounts)
+        for job in self._ledger.active.values():
+            if job.guarantee is not None and (
+                quota := self._ledger.tree.shelter(job.quota, job.guarantee, job.shared_by)
+            ):
+                sheltered[quota].add(self._ledger.footprints[job.id])
+        return sheltered
+
+    def _unplanned(self, job: WaitingJob) -> Reservation:
+        """What must come free under a lower quota comes free above it and on nodes too, so need not stand idle."""
+        wanted, released, lacking = self._ledger.wanted(job.lane), Amounts[Slot](), Amounts[str]()
+        for slot, amount in wanted.items():  # lowest first
+            released[slot] = lacking[slot[1]]
+            if slot[0] != self._ledger.tree.root.name:
+                lacking[slot[1]] = int(max(lacking[slot[1]], amount - self._room(job.lane, slot)))
+        return Reservation(job, wanted if any(lacking.values()) else self._anywhere(job.lane), None, released)
+
+    def _has_room(self, lane: Lane) -> bool:
+        ledger = self._ledger
+        if not ledger.has_quota_for(lane) or not (lane.preemptible or ledger.possible_shelters(lane)):
+            return False
+        return ledger.fit(lane, ledger.free_now, None if lane.preemptible else lane.quota).placement is not None
 
     def _anywhere(self, lane: Lane) -> Mapping[Slot, int]:
         """Groups that fit keep their places. There is no telling where the others will first find room."""

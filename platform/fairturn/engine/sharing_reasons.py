@@ -9,6 +9,7 @@ from fairturn.engine.budgets import SpentBudget
 from fairturn.engine.reasons import about, in_account
 from fairturn.engine.tree import QuotaTree
 
+MAY_NOT_PREEMPT = "it could preempt for room, but that is reserved for a job ahead that has waited long"
 RESERVED = "The room that it could use is reserved for a job ahead that has waited long"
 
 
@@ -41,7 +42,7 @@ def reserved_for_another(resource: str, where: str, request: int, spare: float, 
 
 
 def reserved_for_it(start_in: float | None) -> str:
-    by = "" if start_in is None else f", and the running jobs' time limits free enough within {about(start_in)}"
+    by = "" if not start_in else f", and the running jobs' time limits free enough within {about(start_in)}"
     return f"room is being reserved for it{by}"
 
 

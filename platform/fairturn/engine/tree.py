@@ -67,8 +67,6 @@ class QuotaTree:
             for leaf in root.leaves()
         }
         """By leaf: the quotas whose guarantees its jobs may claim, lowest first."""
-        self.has_shared_guarantees = any(len(quotas) > 1 for quotas in self.guarantors.values())
-        self.limits_users = bool(member_limits) or any(node.per_user for node in self.nodes.values())
 
     def is_leaf(self, quota: str) -> bool:
         return quota in self.guarantors

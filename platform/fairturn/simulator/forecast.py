@@ -35,6 +35,8 @@ class KnownJob:
     after: Collection[int] = ()
     returns: bool = False
     """It is stopping, and will wait again."""
+    is_stuck: bool = False
+    """It has been stopping for so long that nobody knows when it will have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,20 +81,25 @@ _HOPEFUL, _USUAL, _GLOOMY = _Temper(3, 0.5, False), _Temper(1, 1, True), _Temper
 
 
 def forecast(outlook: Outlook, wanted: Collection[int], seconds: float) -> dict[int, Start]:
-    """For the wanted jobs, as far as each play gets in its share of so much processor time."""
-    hopeful = _able_to_start(outlook).intersection(wanted)
-    plays = [_Play(outlook, hopeful, temper) for temper in (_USUAL, _HOPEFUL, _GLOOMY)]
+    """For the wanted jobs, as far as each play gets in a third of so much processor time."""
+    able = _able_to_start(outlook).intersection(wanted)
+    usual, hopeful, gloomy = plays = [_Play(outlook, able, temper) for temper in (_USUAL, _HOPEFUL, _GLOOMY)]
     for play in plays:
-        play.run(seconds / len(plays))
-    usual, _, gloomy = plays
-    doubt = Doubt.UNKNOWN_RUN_TIMES if usual.has_endless_jobs else Doubt.TOO_FAR
+        play.run(seconds / 3)
+    likely, last = usual.starts, usual
+    if outlook.arrivals and (crowded_out := able - likely.keys()):
+        # Jobs that are only expected should not hide what is known without them.
+        (last := _Play(replace(outlook, arrivals=()), crowded_out, _USUAL)).run(seconds / 3)
+        likely = likely | last.starts
+    doubt = Doubt.UNKNOWN_RUN_TIMES if last.has_endless_jobs else Doubt.TOO_FAR
     starts = {}
     for job_id in wanted:
-        known = [play.starts[job_id] for play in plays if job_id in play.starts]
-        if job_id in usual.starts:
-            starts[job_id] = Start(min(known), usual.starts[job_id], max(known) if job_id in gloomy.starts else None)
+        known = [each[job_id] for each in (likely, hopeful.starts, gloomy.starts) if job_id in each]
+        if job_id in likely:
+            has_end = job_id in usual.starts and job_id in gloomy.starts
+            starts[job_id] = Start(min(known), likely[job_id], max(known) if has_end else None)
         else:
-            starts[job_id] = Start(min(known, default=None), doubt=doubt if job_id in hopeful else Doubt.HELD)
+            starts[job_id] = Start(min(known, default=None), doubt=doubt if job_id in able else Doubt.HELD)
     return starts
 
 
@@ -129,6 +136,8 @@ class _Play(Playback):
         for job in running:
             if job.extra_of:  # they give way to any job, so they delay none
                 self.at(now, partial(self._leave, job, returns=False))
+            elif self._jobs[job.id].is_stuck:
+                self._endless.add(job.id)
             elif job.stopping:
                 self.at(now, partial(self._leave, job, returns=self._jobs[job.id].returns))
             else:
@@ -169,17 +178,24 @@ class _Play(Playback):
         self._schedule_end(job)
 
     def _schedule_end(self, job: ActiveJob) -> None:
-        began, kinds = job.running_at or self.now, self._jobs[job.id].kinds
-        runs = self._run_times.get(job.id) or self._outlook.run_times.quantile(
-            kinds, self._draw(kinds), self.now - began
-        )
-        if (limit := job.ends_by(self.now)) is None and runs is None:
+        began = job.running_at or self.now
+        if (runs := self._run_times.get(job.id) or self._run_time(job, self.now - began)) is None:
             self._endless.add(job.id)
             return
-        end = began + runs if runs is not None else self.now + self._temper.of_limit * ((limit or 0) - self.now)
-        end = max(self.now, min(end, math.inf if limit is None else limit))
-        self._run_times[job.id] = end - began
-        self.at(end, partial(self._finish, job))
+        self._run_times[job.id] = runs
+        self.at(max(self.now, began + runs), partial(self._finish, job))
+
+    def _run_time(self, job: ActiveJob, elapsed: float) -> float | None:
+        """A time limit says more than the run times of unlike jobs, and a few runs say nothing of the longest."""
+        kinds, limit = self._jobs[job.id].kinds, job.time_limit
+        guess = self._outlook.run_times.guess(kinds, self._draw(kinds), elapsed)
+        if guess and self._temper is _GLOOMY and not guess.is_founded:
+            guess = None
+        if limit is None:
+            return guess and guess.seconds
+        if guess and (guess.is_alike or self._temper is _HOPEFUL):
+            return min(guess.seconds, limit)
+        return min(limit, elapsed + self._temper.of_limit * (limit - elapsed))
 
     def _draw(self, kinds: Kinds) -> float:
         """The median for the first job of a queue, then quantiles that spread out evenly."""

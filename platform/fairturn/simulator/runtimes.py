@@ -3,6 +3,7 @@
 import bisect
 from collections import deque
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from fairturn.engine.backlog import Lane
@@ -14,6 +15,16 @@ REMEMBERED = 200
 """Run times of each kind."""
 ENOUGH = 5
 """With fewer, a broader kind is asked."""
+_ALIKE = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    seconds: float
+    is_alike: bool
+    """It comes from jobs of the same user and size."""
+    is_founded: bool
+    """It comes from enough of them to tell a range."""
 
 
 def kinds_of(lane: Lane, name: str = "") -> Kinds:
@@ -33,21 +44,18 @@ class RunTimes:
             self._latest.setdefault(kind, deque(maxlen=REMEMBERED)).append(seconds)
             self._sorted.pop(kind, None)
 
-    def quantile(self, kinds: Kinds, fraction: float, elapsed: float = 0) -> float | None:
-        """Of the whole run time of a job that has run for so long already. None if its queue has no history."""
-        longer = []
-        for kind in kinds:
+    def guess(self, kinds: Kinds, fraction: float, elapsed: float = 0) -> Guess | None:
+        """A quantile of the whole run time of a job that has run for so long. None if its queue has no history."""
+        found = []
+        for closeness, kind in enumerate(kinds):
             if kind in self._latest:
                 known = self._sorted.get(kind) or self._sorted.setdefault(kind, sorted(self._latest[kind]))
-                longer.append((known, bisect.bisect_right(known, elapsed)))
-                if len(known) - longer[-1][1] >= ENOUGH:
-                    break
-        if not longer:
-            return None
-        known, first = longer[-1]
-        if len(known) - first < ENOUGH:
-            known, first = next((each for each in longer if each[1] < len(each[0])), longer[-1])
-        if first == len(known):
-            # It has outlasted them all. Half of such jobs run as long again.
-            return max(elapsed, 1) / (1 - fraction)
-        return known[first + int(fraction * (len(known) - first))]
+                if longer := len(known) - bisect.bisect_right(known, elapsed):
+                    seconds = known[len(known) - longer + int(fraction * longer)]
+                    found.append(Guess(seconds, is_alike=closeness < _ALIKE, is_founded=longer >= ENOUGH))
+                    if longer >= ENOUGH:
+                        return found[-1]
+        if found or kinds[-1] not in self._latest:
+            return next(iter(found), None)
+        # It has outlasted them all. Half of such jobs run as long again.
+        return Guess(max(elapsed, 1) / (1 - fraction), is_alike=False, is_founded=False)
