@@ -1,6 +1,7 @@
+from apps.sizing import sampling
 from fairturn.celery import SAMPLE, app
 
 
 @app.task(name=SAMPLE)
 def sample() -> None:
-    pass
+    sampling.sample_all()

@@ -19,6 +19,7 @@ FAIRTURN_BACKEND = environment.backend()
 FAIRTURN_KUBECONFIG = environment.kubeconfig()
 FAIRTURN_INTERNAL_URL = environment.url("FAIRTURN_INTERNAL_URL")
 FAIRTURN_OWNER_PREFIX = environment.text("FAIRTURN_OWNER_PREFIX")
+FAIRTURN_PROMETHEUS_URL = environment.url("FAIRTURN_PROMETHEUS_URL")
 
 SECRET_KEY = _env.ENVIRON.get("FAIRTURN_SECRET_KEY") or _home.read("secret-key") or ""
 ALLOWED_HOSTS = [*loopback.NAMES, *environment.hosts("FAIRTURN_ALLOWED_HOSTS")]

@@ -11,6 +11,9 @@ from django.utils import timezone
 from apps.jobs import attempts, control, logs, notices, uploads
 from apps.jobs.models import Attempt, Job
 from apps.scheduler import reconcile, sync
+from apps.sizing import services as sizing
+from apps.sizing.sampling import sample_all
+from apps.sizing.selectors import sizing_of
 from fairturn import preemption
 from fairturn.backends.base import BackendUnavailable, Launch, Phase, Target
 from fairturn.backends.local.backend import LocalRay
@@ -136,6 +139,51 @@ def test_the_example_is_preempted_and_resumes_where_it_was(site, ray, ray_home, 
     assert f"starting after step {saved}\nslope 3.000 after {saved} steps\n" in own_output(log(job))
     assert ([each.outcome for each in job.attempts.all()], job.retries_used) == (["preempted", "succeeded"], 0)
     assert [path.name for path in Home(ray_home).checkpoints.glob(f"job-{job.pk}-*/*")] == ["state.json"]
+
+
+HOARDER = """
+import pathlib, sys, time
+import ray
+
+def hoard(folder):
+    held = b"x" * 400 * 2**20
+    (folder / "ready").touch()
+    while not (folder / "go").exists():
+        time.sleep(0.05)
+
+folder = pathlib.Path(sys.argv[1])
+ray.get(ray.remote(hoard).remote(folder))
+"""
+
+
+def test_a_job_that_asks_for_far_more_than_it_uses_is_resubmitted_smaller(site, ray, tmp_path):
+    upload = uploads.store(actor=site.intern, chunks=[zipped({"hoard.py": HOARDER})])
+    big = {"cpu": 16, "memory": "64Gi"}
+    command = f"if [ -e {tmp_path}/go ]; then ls; else python hoard.py {tmp_path}; fi"
+    job = site.submit(site.intern, entrypoint=command, upload=upload, resources=big, workers=[{"resources": big}])
+    run_pass()
+    drive(ray, job, "running")
+    eventually((tmp_path / "ready").exists)
+
+    def has_enough_samples():
+        sync.mark_fresh()
+        sample_all()
+        return any(use.summary.count >= 3 for use in sizing_of(job, attempt_of(job)).uses)
+
+    eventually(has_enough_samples)
+    (tmp_path / "go").touch()
+    drive(ray, job, "succeeded")
+
+    used = {(use.group, use.resource): use.summary for use in sizing_of(job, attempt_of(job)).uses}
+    head, worker = (used[group, "memory"].peak / 1000 / 2**20 for group in ("head", "workers-1"))
+    assert 20 < head < 400 < worker < 800
+    assert used["workers-1", "cpu"].peak > 0
+    smaller = sizing.resubmit(actor=site.intern, job_id=job.pk)
+    assert smaller.lane.demand["cpu"] <= 8_000
+    assert smaller.lane.demand["memory"] <= 2.5 * 2**30 * 1000
+    run_pass()
+    drive(ray, smaller, "succeeded")
+    assert "hoard.py\n" in own_output(log(smaller))
 
 
 def test_a_victim_runs_on_until_a_cancel_and_is_charged_until_it_stops(site, ray, ray_home, tmp_path, settings):
