@@ -64,7 +64,8 @@ class ClusterSampler:
             row.gpu_problem = problem
             return
         amounts: dict[tuple[str, str], list[int]] = defaultdict(list)
-        peaks, held = {}, 0
+        peaks: dict[str, float] = {}
+        held = 0
         for pod in pods:
             asked = accelerators(row.groups[pod.group]["each"])
             devices = readings.get((row.attempt.namespace, pod.name), {})

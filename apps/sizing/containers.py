@@ -40,8 +40,8 @@ def containers_of(spec: JobSpec) -> dict[str, list[Container]]:
         return {group.name: [Container(_SPEC_CONTAINER, group.resources, group.resources)] for group in spec.groups}
     found = {}
     for group, pod, start in _pods(spec, spec.manifest):
-        store = str(start.get("rayStartParams", {}).get("object-store-memory", ""))
-        store_size = int(store) * UNIT if store.isdecimal() else 0
+        store = str(_start_params(start).get("object-store-memory", ""))
+        store_size = int(store) * UNIT if store.isdecimal() and len(store) < 20 else 0
         found[group] = [
             Container(each.get("name", ""), *_stated(each), store_size, not pod.get("resources"))
             for each in _containers(pod)
@@ -83,7 +83,12 @@ def _apply(change: Change, container: dict[str, Any], start: dict[str, Any]) -> 
         resources["limits"][name] = text
     if name == CPU and limit in (None, change.asked):
         # KubeRay tells Ray the container's CPUs, and a task that wants more than Ray was told would wait for ever.
-        start.setdefault("rayStartParams", {}).setdefault("num-cpus", str(-(-change.asked // UNIT)))
+        start["rayStartParams"] = {"num-cpus": str(-(-change.asked // UNIT))} | _start_params(start)
+
+
+def _start_params(start: Mapping[str, Any]) -> dict[str, Any]:
+    """Their shape is not checked at submission, and the page of a job that failed for it must still open."""
+    return stated if isinstance(stated := start.get("rayStartParams"), dict) else {}
 
 
 def _pods(spec: JobSpec, manifest: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:

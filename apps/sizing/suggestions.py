@@ -60,20 +60,20 @@ def _smaller(group: str, ray: Container, summaries: Summaries) -> Iterator[Chang
 
 def _after(kills: Sequence[Kill], containers: Mapping[str, Sequence[Container]], summaries: Summaries) -> Advice:
     """Nothing is made smaller: a run that was killed says little of what a whole one needs."""
-    changes, reasons = {}, {}
+    changes, reasons = {}, []
     for kill in kills:
-        reasons[f"Group {kill.group} {kill.how}"] = None
+        reasons.append(f"Group {kill.group} {kill.how}")
         pod = containers.get(kill.group, ())
         container = next((each for each in pod if kill.container in (None, each.name)), None)
         if container is None or not container.is_resizable:
-            reasons["Fairturn cannot resize that container, so give it more in the job's file"] = None
+            reasons.append("Fairturn cannot resize that container, so give it more in the job's file")
             continue
         asked = container.requests.get(MEMORY, 0)
         peak = summaries.get((kill.group, MEMORY), Summary()).peak if container is pod[0] else 0
         too_little = max(asked, container.limits.get(MEMORY, 0), peak) or _LEAST[MEMORY]
         suggested = _rounded_up(MEMORY, too_little * _AFTER_A_KILL)
         changes[kill.group, container.name] = Change(kill.group, container.name, MEMORY, asked, suggested)
-    return Advice(list(changes.values()), ". ".join(reasons))
+    return Advice(list(changes.values()), ". ".join(dict.fromkeys(reasons)))
 
 
 def _rounded_up(resource: str, amount: Fraction) -> int:

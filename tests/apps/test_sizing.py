@@ -285,6 +285,9 @@ def test_without_samples_it_says_why(site, scene, settings):
     settings.FAIRTURN_PROMETHEUS_URL = ""
     scene.sample()
     assert "can set FAIRTURN_PROMETHEUS_URL" in notes(job)[1]
+    odd = rayjob()
+    odd["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = ["--block"]
+    assert notes(site.submit_file(site.intern, odd)) == ["No samples: it is not running yet"]
     brief = scene.run()
     end(brief)
     assert notes(brief)[0].startswith("No samples: it ended before the first was taken")
