@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from django.conf import settings
 
-from apps.pools.models import Node, Pool, PoolOrder
+from apps.pools.models import Listing, Node, Pool, PoolOrder
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.site import model as site
 from fairturn.engine.choices import Chooser
@@ -11,6 +11,11 @@ from fairturn.engine.cluster import Cluster
 
 def current_pools() -> tuple[site.PoolRules, ...]:
     return tuple(pool.rules for pool in Pool.objects.filter(archived=False).prefetch_related("quotas"))
+
+
+def current_catalogue() -> tuple[site.Listing, ...]:
+    """Sorted here, since databases collate differently."""
+    return tuple(sorted((row.value for row in Listing.objects.all()), key=lambda listing: listing.name))
 
 
 def current_pool_orders() -> tuple[site.PoolOrder, ...]:

@@ -214,7 +214,10 @@ class _ScriptWriter:
 
 
 def _with_real_nodes(pools: Sequence[PoolRules]) -> tuple[PoolRules, ...]:
-    """A scenario's pool has nodes of one size, so each is taken to be as large as the largest."""
+    """A scenario's pool has nodes of one size, so each is taken to be as large as the largest.
+
+    One with a template needs none: it grows in the replay as it did on the cluster.
+    """
     sizes = defaultdict(list)
     for labels, size in Node.objects.values_list("labels", "size"):
         if pool := pool_of(labels, pools):
@@ -227,7 +230,7 @@ def _with_real_nodes(pools: Sequence[PoolRules]) -> tuple[PoolRules, ...]:
         most = max(count, pool.max_nodes) if pool.max_nodes and node else 0
         return replace(pool, nodes=count, node=node or {CPU: 0}, max_nodes=most)
 
-    return tuple(pool if pool.serverless else as_it_is(pool) for pool in pools)
+    return tuple(pool if pool.serverless or pool.template else as_it_is(pool) for pool in pools)
 
 
 def _offset(moment: datetime, since: datetime) -> float:

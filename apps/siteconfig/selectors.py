@@ -1,5 +1,5 @@
 from apps.accounts.models import Department
-from apps.pools.selectors import current_pool_orders, current_pools
+from apps.pools.selectors import current_catalogue, current_pool_orders, current_pools
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.site.model import DepartmentRules, RoleRules, Site
@@ -16,6 +16,7 @@ def current_site() -> Site:
         settings=stored.settings,
         pools=current_pools(),
         pool_orders=current_pool_orders(),
+        catalogue=current_catalogue(),
     )
 
 

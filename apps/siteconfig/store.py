@@ -1,17 +1,18 @@
 """Writing a checked site to its tables."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from django.db.models import F, Model
 
 from apps.accounts.models import Department, Member, Role
 from apps.accounts.services import ensure_user
-from apps.pools.models import Pool, PoolOrder
+from apps.pools.models import Listing, Pool, PoolOrder
 from apps.queues.models import Queue
 from apps.quotas.models import Quota, SiteSettings
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.site.model import DepartmentRules, Site, queue_name
+from fairturn.domain.site.model import DepartmentRules, PoolRules, Site, queue_name
+from fairturn.domain.site.writer import pool_data
 
 Row = TypeVar("Row", bound=Model)
 
@@ -41,6 +42,15 @@ def store(site: Site) -> None:
         grace_period=site.settings.grace_period,
         stop_idle_gpus_after=site.settings.stop_idle_gpus_after,
     )
+
+
+def store_catalogue(site: Site) -> None:
+    """With all that follows from it. The caller holds the configuration's lock."""
+    Listing.objects.all().delete()
+    Listing.objects.bulk_create(map(Listing.of, site.catalogue), 500)
+    for rules in site.pools:
+        Pool.objects.filter(name=rules.name).update(**_pool_values(rules))
+    SiteSettings.objects.update(version=F("version") + 1)
 
 
 def _store_tree(site: Site) -> dict[str, Quota]:
@@ -74,13 +84,18 @@ def _store_tree(site: Site) -> dict[str, Quota]:
 def _store_pools(site: Site, quotas: dict[str, Quota]) -> None:
     Pool.objects.filter(archived=False).update(archived=True)
     for position, rules in enumerate(site.pools):
-        values = {key: value for key, value in asdict(rules).items() if key not in ("name", "quotas", "instance_types")}
-        pool = _put(Pool, {"name": rules.name}, values | {"position": position, "archived": False})
+        pool = _put(Pool, {"name": rules.name}, _pool_values(rules) | {"position": position, "archived": False})
         pool.quotas.set(quotas[name] for name in rules.quotas)
-    PoolOrder.objects.all().delete()
-    PoolOrder.objects.bulk_create(
-        PoolOrder(**asdict(each) | {"namespace": each.namespace or ""}) for each in site.pool_orders
-    )
+    kept = []
+    for position, order in enumerate(site.pool_orders):
+        values = {"position": position, "selector": order.selector, "pools": order.pools}
+        kept.append(_put(PoolOrder, {"name": order.name, "namespace": order.namespace or ""}, values).pk)
+    PoolOrder.objects.exclude(pk__in=kept).delete()
+
+
+def _pool_values(rules: PoolRules) -> dict[str, Any]:
+    values = asdict(replace(rules, template=None, stated=None)) | {"stated": pool_data(rules) if rules.stated else {}}
+    return {key: value for key, value in values.items() if key not in ("name", "quotas", "template")}
 
 
 def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:

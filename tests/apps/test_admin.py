@@ -1,18 +1,22 @@
+import re
 from dataclasses import fields
 
 import pytest
 import yaml
 from django.contrib import admin
 from django.contrib.auth.models import Permission, User
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from apps.accounts import tokens
 from apps.accounts.models import Department, Member, Role
 from apps.audit.models import AuditRecord
-from apps.pools.models import Pool
+from apps.pools.models import Pool, PoolOrder
 from apps.queues.models import Queue
 from apps.quotas.models import Quota, SiteSettings
+from apps.siteconfig.catalogue import import_catalogue
 from fairturn.domain.site.model import Settings
+from support.paths import EXAMPLES
 from support.site import token_for
 
 pytestmark = pytest.mark.django_db
@@ -46,12 +50,14 @@ def quota(name):
 
 def test_every_page_opens_for_a_site_admin_and_for_no_other_staff(site, browser):
     token_for(site.admin)
-    site.apply("pools: [{name: cpu}]")
+    import_catalogue(actor=site.admin, content=(EXAMPLES / "instance-catalogue.csv").read_bytes())
+    site.apply("pools: [{name: cpu, max_nodes: 1, template: {}}]\npool_orders: [{name: o, pools: [cpu]}]")
     pages = [
         page
         for model in admin.site._registry
         for page in (url(model, "changelist"), url(model.objects.filter().last(), "change"))
     ]
+    pages += [reverse("admin:pools_listing_import"), reverse("admin:pools_listing_export")]
     assert {browser.get(page).status_code for page in pages} == {200}
     User.objects.filter(pk=site.engineer.pk).update(is_staff=True)
     site.engineer.user_permissions.set(Permission.objects.all())
@@ -178,3 +184,32 @@ def test_sharing_and_settings_are_edited(site, browser):
 def test_a_queue_is_drained_from_the_list(site, browser):
     chosen = {"action": "drain", "_selected_action": [quota("intern-text").queue.pk]}
     assert "intern-text is drained" in browser.post(url(Queue, "changelist"), chosen, follow=True).text
+
+
+def test_a_catalogue_is_uploaded_and_a_template_is_edited_without_pinning_what_follows(site, browser):
+    def upload(content):
+        file = SimpleUploadedFile("types.csv", content)
+        return browser.post(reverse("admin:pools_listing_import"), {"file": file}, follow=True).text
+
+    content = (EXAMPLES / "instance-catalogue.csv").read_bytes()
+    assert "line 3: cpu: &#x27;&lt;b&#x27; is not a quantity" in upload(content.replace(b",4,16Gi", b",<b,16Gi"))
+    assert "Imported 17 instance types" in upload(content)
+    errors = save(browser, Pool, name="gpu", max_nodes=2, template="gpu_model: B200")
+    assert errors["template"][0].startswith("gpu_model: no instance type matches the pool gpu")
+    template = "gpu_model: A10G\ncapacity: spot-with-fallback\ntaints: [{key: gpu}]"
+    assert save(browser, Pool, name="gpu", max_nodes=2, template=template, gpu_slices="nvidia.com/gpu.shared: .5") == {}
+    assert save(browser, PoolOrder, name="o", selector="ray.io/node-type: worker", pools="gpu, gpu-on-demand") == {}
+
+    before, pool, fallback = site.export(), *Pool.objects.all()
+    assert [save(browser, row) for row in (PoolOrder.objects.get(), pool)] == [{}, {}]
+    assert site.export() == before
+    assert yaml.safe_load(before)["pools"][0].keys() == {"name", "max_nodes", "gpu_slices", "template"}
+    page = browser.get(url(fallback, "change"), follow=True).text
+    assert re.findall(r"<td>(g5\S+)</td><td>(\S+?)</td>", page) == [
+        *(("g5.2xlarge", "0.5"), ("g5.12xlarge", "2.2")),
+        *(("g5.2xlarge", "1.2"), ("g5.12xlarge", "5.5")),
+    ]
+    assert browser.post(url(fallback, "delete"), {"post": "yes"}).status_code == 403
+    for row in (PoolOrder.objects.get(), pool):
+        browser.post(url(row, "delete"), {"post": "yes"})
+    assert "pools: []" in site.export()

@@ -49,8 +49,12 @@ class SiteFileForm(forms.ModelForm[Any]):
             self.edit(self.site_file)
             services.apply(actor=None, documents=[read_data(self.site_file)], dry_run=True)
         except Refusal as refusal:
-            steps = reversed(re.findall(r"\w+", refusal.problem.field or ""))
-            self.add_error(next((step for step in steps if step in self.fields), None), refusal.problem.message)
+            self.show(refusal.problem)
+
+    def show(self, problem: Problem) -> None:
+        """Beside the field that it is about."""
+        steps = reversed(re.findall(r"\w+", problem.field or ""))
+        self.add_error(next((step for step in steps if step in self.fields), None), problem.message)
 
     def _post_clean(self) -> None:
         """The site file's reader has checked every value, and an archived row's name may be taken again."""

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fairturn.domain.errors import did_you_mean, quoted
+from fairturn.domain.errors import InvalidInput, Problem, did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.jobspec import JobSpec
-from fairturn.domain.site.model import QuotaNode, Site
+from fairturn.domain.site.catalogue import read_catalogue, read_listings
+from fairturn.domain.site.model import Listing, QuotaNode, Site
 from fairturn.domain.site.reader import read_site
 from fairturn.domain.site.tree import read_tree
 from fairturn.domain.specfile import read_job_name, read_spec
 from fairturn.simulator.dependencies import Dependent, resolve
 from fairturn.simulator.trace import Row, read_trace
 
-SCENARIO_KEYS = ("jobs", "trace", "changes", "until", "origin", "about", "expect")
+SCENARIO_KEYS = ("jobs", "trace", "catalogue", "changes", "until", "origin", "about", "expect")
 MAX_COUNT = 1_000_000
 MONDAY_2024 = 1_704_067_200
 
@@ -62,14 +63,13 @@ class Scenario:
 
 
 def read_scenario(documents: Sequence[Field], folder: Path) -> Scenario:
-    site = read_site(documents, extra_keys=SCENARIO_KEYS)
-
     def section(key: str) -> Field:
         stated = [document[key] for document in documents if not document["kind"] and document[key]]
         if len(stated) > 1:
             stated[1].fail("is given a second time")
         return stated[0] if stated else documents[0][key]
 
+    site = read_site(documents, extra_keys=SCENARIO_KEYS, catalogue=_catalogue(section("catalogue"), folder))
     for pool in site.pools:
         if not pool.node and not pool.serverless:
             section("pools").warn(f"the pool {pool.name} has no `node`, so in a simulation it always has room")
@@ -93,6 +93,22 @@ def read_scenario(documents: Sequence[Field], folder: Path) -> Scenario:
         until.duration() if until else None,
         origin.parsed(_parse_moment) if origin else MONDAY_2024,
     )
+
+
+def _catalogue(field: Field, folder: Path) -> tuple[Listing, ...]:
+    """The name of a CSV file beside the scenario, or its rows."""
+    if not isinstance(field.node.value, str):
+        return read_listings(field.items())
+    warnings: list[Problem] = []
+    try:
+        listings = read_catalogue((folder / field.text()).read_bytes(), warnings)
+    except OSError as error:
+        field.fail(f"cannot read {field.text()}: {error.strerror}")
+    except InvalidInput as error:
+        field.fail(f"in {field.text()}, {error}")
+    for warning in warnings:
+        field.warn(f"in {field.text()}, {warning}")
+    return listings
 
 
 class _JobReader:

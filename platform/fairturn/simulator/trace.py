@@ -1,13 +1,12 @@
 """Reading a scenario's CSV of jobs, as spreadsheets save it."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from fairturn.domain.csvfile import DECIMAL_COMMA, THOUSANDS_POINT, CsvFile
 from fairturn.domain.errors import InvalidInput, Problem, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.nodes import Node
@@ -19,10 +18,7 @@ _REQUIRED = ("name", "quota", "at", "runs")
 _JOB_COLUMNS = (*_REQUIRED, "user", "priority", "preemptible", "time_limit", "retries", "stops_in", "stuck", "fails")
 _TEXT_COLUMNS = ("name", "quota", "user", "after")
 _OWN_COLUMNS = ("name", "at", "runs", "after")
-# 1,500 could be either kind of comma, so it is left to be refused.
-_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 _DECIMAL_COMMA_CELL = re.compile(r"(?m)(^|[;\t|])\d+,\d+($|[;\t|])")
-_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,58 +67,40 @@ def read_trace(field: Field, folder: Path) -> Iterator[Row]:
         field.fail(f"cannot read {field.text()}: {error.strerror}")
     except InvalidInput as error:
         field.fail(f"in {field.text()}, {error}")
-    skipped, delimiter, header = _find_header(field, text)
-    rows = csv.reader(io.StringIO(text.split("\n", skipped)[-1]), delimiter=delimiter, skipinitialspace=True)
-    line = skipped + 1
-    has_decimal_commas = delimiter != "," and _DECIMAL_COMMA_CELL.search(text) is not None
     try:
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and (cells[0].lower() != header[0] or _column_names(cells) != header):
-                found = _row(field, header, cells, line)
-                if has_decimal_commas:
-                    _refuse_thousands_points(found, header, cells)
-                yield found
-            line = skipped + rows.line_num + 1
-    except csv.Error as error:
-        raise InvalidInput(str(error), field=f"{field.text()}: line {line}") from None
+        file = CsvFile(text, _REQUIRED)
+    except InvalidInput as error:
+        field.fail(f"{field.text()} {error.problem.message}")
+    has_decimal_commas = file.delimiter != "," and _DECIMAL_COMMA_CELL.search(text) is not None
+    try:
+        for line, cells in file.rows():
+            found = _row(field, file, cells, line)
+            if has_decimal_commas:
+                _refuse_thousands_points(found, file.header, cells)
+            yield found
+    except InvalidInput as error:
+        # A bare line would be taken for the scenario's own.
+        place = error.problem.field or f"{field.text()}: line {error.problem.line}"
+        raise InvalidInput(error.problem.message, field=place) from None
 
 
-def _column_names(cells: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
-
-
-def _find_header(field: Field, text: str) -> tuple[int, str, list[str]]:
-    """How many title lines come before it, its delimiter, and its columns."""
-    for skipped, line in enumerate(text.split("\n", 20)[:20]):
-        for delimiter in ",;\t|":
-            header = _column_names(next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []))
-            if set(_REQUIRED) <= set(header):
-                if repeated := [name for name in header if name and header.count(name) > 1]:
-                    field.fail(f"{field.text()} has two columns called {repeated[0]}")
-                return skipped, delimiter, header
-    field.fail(f"{field.text()} needs a header with the columns {', '.join(_REQUIRED)}")
-
-
-def _row(trace: Field, header: list[str], cells: list[str], line: int) -> Row:
+def _row(trace: Field, file: CsvFile, cells: list[str], line: int) -> Row:
     filled = {
         column: cell.replace(",", ".") if "," in cell and _has_decimal_comma(column, cell) else cell
-        for column, cell in zip(header, cells, strict=False)
+        for column, cell in zip(file.header, cells, strict=False)
         if column and cell
     }
     place = f"{trace.text()}: line {line}" + (f": job {quoted(filled['name'])}" if "name" in filled else "")
-    if missing := [column for column in header[len(cells) :] if column]:
-        raise InvalidInput(f"the row has {len(cells)} cells, and ends before the column {missing[0]}", field=place)
-    if any(cells[len(header) :]):
-        raise InvalidInput(f"the row has {len(cells)} cells, but the header has {len(header)}", field=place)
+    if misfit := file.misfit(cells):
+        raise InvalidInput(misfit, field=place)
     return Row(place, filled, trace.warnings)
 
 
 def _refuse_thousands_points(row: Row, header: list[str], cells: list[str]) -> None:
     for column, cell in zip(header, cells, strict=False):
-        if column and column not in _TEXT_COLUMNS and _THOUSANDS_POINT.fullmatch(cell):
+        if column and column not in _TEXT_COLUMNS and THOUSANDS_POINT.fullmatch(cell):
             row[column].fail(f"{quoted(cell)} is ambiguous beside decimal commas; write no thousands separators")
 
 
 def _has_decimal_comma(column: str, cell: str) -> bool:
-    return column not in _TEXT_COLUMNS and _DECIMAL_COMMA.fullmatch(cell) is not None
+    return column not in _TEXT_COLUMNS and DECIMAL_COMMA.fullmatch(cell) is not None

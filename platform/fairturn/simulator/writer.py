@@ -10,6 +10,7 @@ import yaml
 from fairturn.domain.jobspec import Group, JobSpec, own_name
 from fairturn.domain.resources import amounts_data, times, total
 from fairturn.domain.shape import Shape
+from fairturn.domain.site.catalogue import listing_data
 from fairturn.domain.site.model import Site
 from fairturn.domain.site.writer import write_site
 from fairturn.engine.cluster import Cluster, Node
@@ -22,6 +23,9 @@ def write_scenario(scenario: Scenario, comments: Sequence[str] = ()) -> str:
     """Its site, jobs and changes to jobs."""
     lines = [f"# {comment}\n" for comment in comments]
     lines.append(write_site(scenario.site))
+    if any(pool.template for pool in scenario.site.pools):
+        lines.append("catalogue:\n")
+        lines += [f"- {_one_line(listing_data(each))}" for each in scenario.site.catalogue]
     lines.append(f"origin: {datetime.fromtimestamp(scenario.origin, UTC).isoformat()}\n")
     shapes: dict[object, dict[str, Any]] = {}
     jobs = []

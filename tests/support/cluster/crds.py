@@ -1,4 +1,4 @@
-"""KubeRay's CRDs: the real ones where they are at hand, else minimal ones."""
+"""KubeRay's and Karpenter's CRDs: the real ones where they are at hand, else minimal ones."""
 
 from functools import cache
 
@@ -10,6 +10,7 @@ from support.waiting import eventually
 
 VERSIONS = ("1.7.0", "1.2.1")
 PLURALS = ("rayjobs", "rayclusters", "rayservices", "raycronjobs")
+NODEPOOLS = "/apis/karpenter.sh/v1/nodepools"
 
 
 def are_real(version):
@@ -37,6 +38,16 @@ def install(api, version):
     if swapped and are_real(version):
         for plural, kind in [("rayjobs", "RayJob"), ("rayclusters", "RayCluster")]:
             eventually(lambda p=plural, k=kind: _knows_managed_by(api, p, k) == (version != "1.2.1"), ignoring=ApiError)
+
+
+def install_nodepools(api):
+    """Gives whether it is the real one, which checks every field."""
+    real = PUBLIC_DATA / "crds" / "karpenter-nodepools.yaml"
+    if not api.find(path("customresourcedefinitions", name="nodepools.karpenter.sh")):
+        file = real if real.exists() else MINIMAL_CRDS / "nodepools.yaml"
+        api.create(path("customresourcedefinitions"), yaml.safe_load(file.read_bytes()))
+    eventually(lambda: api.find(NODEPOOLS), ignoring=ApiError)
+    return real.exists()
 
 
 def _real_file(version, plural):

@@ -38,6 +38,7 @@ RAYJOBS, RAYCLUSTERS = Kind("ray.io", "rayjobs"), Kind("ray.io", "rayclusters")
 BATCH_JOBS = Kind("batch", "jobs")
 PODS, NODES, EVENTS = Kind("", "pods"), Kind("", "nodes"), Kind("", "events")
 CONFIG_MAPS, NAMESPACES = Kind("", "configmaps"), Kind("", "namespaces")
+NODEPOOLS = Kind("karpenter.sh", "nodepools")
 
 
 class Refused(BackendUnavailable):
@@ -85,10 +86,10 @@ class Api:
     def items(self, path: str, **query: object) -> list[Json]:
         return [item for page in self.pages(path, **query) for item in page["items"] or ()]
 
-    def delete(self, path: str, uid: str) -> None:
-        """That very object, after all that it owns. One that has gone, or been replaced, is no error."""
+    def delete(self, path: str, uid: str, propagation: str = "Foreground") -> None:
+        """That very object, by default after all that it owns. One that has gone, or been replaced, is no error."""
         try:
-            self.call("DELETE", path, {"preconditions": {"uid": uid}, "propagationPolicy": "Foreground"})
+            self.call("DELETE", path, {"preconditions": {"uid": uid}, "propagationPolicy": propagation})
         except Refused as refusal:
             if refusal.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise

@@ -6,7 +6,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
-from fairturn.domain.nodefilters import Labels, Toleration
+from fairturn.domain.nodefilters import Labels, Taint, Toleration
 from fairturn.domain.periods import Period
 from fairturn.domain.privileges import Allowances
 from fairturn.domain.resources import Resources, nonzero
@@ -107,6 +107,63 @@ class DepartmentRules:
 
 
 @dataclass(frozen=True, slots=True)
+class Listing:
+    """An instance type as the catalogue lists it."""
+
+    name: str
+    family: str
+    arch: str
+    cpu: int
+    memory: int
+    gpus: int
+    """A plain count."""
+    gpu_maker: str
+    gpu_model: str
+    gpu_resource: str
+    optimised: str
+    price: int | None
+    """On demand, for an hour, in millionths. None if it is not sold that way."""
+    spot_price: int | None
+
+
+class Capacity(StrEnum):
+    ON_DEMAND = "on-demand"
+    SPOT = "spot"
+    SPOT_WITH_FALLBACK = "spot-with-fallback"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeClass:
+    """Karpenter's object for what is particular to a cloud: images, disks and subnets."""
+
+    group: str = "karpenter.k8s.aws"
+    kind: str = "EC2NodeClass"
+    name: str = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeTemplate:
+    families: tuple[str, ...] = ()
+    exclude_families: tuple[str, ...] = ()
+    gpu_maker: str = ""
+    gpu_model: str = ""
+    arch: str = ""
+    min: Resources = field(default_factory=dict)
+    """Of a type as it is listed. `gpu` here counts those of any maker."""
+    max: Resources = field(default_factory=dict)
+    optimised: str = ""
+    capacity: Capacity = Capacity.ON_DEMAND
+    labels: Labels = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    overhead: Resources = field(default_factory=dict)
+    """What pods cannot use of a node, in place of the estimate."""
+    node_class: NodeClass = NodeClass()
+    idle_after: int = 300
+    apply: bool = False
+    """Fairturn itself keeps the NodePool on the cluster."""
+
+
+@dataclass(frozen=True, slots=True)
 class InstanceType:
     name: str
     size: Resources
@@ -138,6 +195,14 @@ class PoolRules:
     """By the resource under which its nodes offer a part of a GPU: how much of one that is."""
     instance_types: tuple[InstanceType, ...] = ()
     """What the nodes that are yet to be added may be, cheapest first. It comes from the catalogue."""
+    template: NodeTemplate | None = None
+    stated: "PoolRules | None" = None
+    """With a template: the pool as its site file has it, without all that follows from the template."""
+
+    @property
+    def is_fallback(self) -> bool:
+        """It is the on-demand half of another pool's template, and has no entry in the site file."""
+        return self.stated is not None and self.stated.name != self.name
 
     def is_open_to(self, leaf_and_ancestors: Sequence[str]) -> bool:
         return not self.quotas or any(quota in self.quotas for quota in leaf_and_ancestors)
@@ -189,3 +254,5 @@ class Site:
     settings: Settings = Settings()
     pools: tuple[PoolRules, ...] = ()
     pool_orders: tuple[PoolOrder, ...] = ()
+    catalogue: tuple[Listing, ...] = ()
+    """Imported by itself, and so no part of the site file."""

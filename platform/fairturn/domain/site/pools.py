@@ -1,44 +1,68 @@
 """Reading node pools, and the orders in which pods try them."""
 
+import itertools
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.money import read_money
-from fairturn.domain.nodefilters import read_labels, read_tolerations
+from fairturn.domain.nodefilters import has_labels, read_labels, read_tolerations
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.resources import COUNTS
-from fairturn.domain.site.model import PoolOrder, PoolRules, QuotaNode
+from fairturn.domain.resources import COUNTS, CPU, MEMORY
+from fairturn.domain.site.matching import FALLBACK_SUFFIX, pools_of
+from fairturn.domain.site.model import Listing, PoolOrder, PoolRules, QuotaNode
+from fairturn.domain.site.templates import read_node_labels, read_template
 from fairturn.domain.site.tree import NAMESPACE, NAMESPACE_RULE
 
 MAX_NODES = 10_000
 
 _NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,62}", re.ASCII)
 _NAME_RULE = "at most 63 letters, digits, dots, dashes and underscores"
+# With its prefix and a fallback's suffix, a NodePool's name must still be the value of a label.
+_TEMPLATED_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,42}[a-z0-9])?")
 _ORDER_NAME = re.compile(r"[A-Za-z0-9][-\w.]{0,252}", re.ASCII)
 _KEYS = (
     *("name", "selector", "tolerations", "quotas", "node", "nodes", "max_nodes"),
-    *("gpu_model", "spot", "serverless", "price", "gpu_slices"),
+    *("gpu_model", "spot", "serverless", "price", "gpu_slices", "template"),
 )
 
 
-def read_pools(field: Field, tree: QuotaNode | None) -> tuple[PoolRules, ...]:
-    """Without a tree, the names of quotas are taken on trust."""
+def read_pools(field: Field, tree: QuotaNode | None, catalogue: Sequence[Listing] | None) -> tuple[PoolRules, ...]:
+    """Without a tree, the names of quotas are taken on trust; without a catalogue, templates are."""
     pools: dict[str, PoolRules] = {}
     for entry in field.items():
-        pool = _pool(entry.required().only(_KEYS))
-        if pool.name in pools:
-            entry["name"].fail(f"the pool name {pool.name!r} is used twice")
-        if twin := next((each for each in pools.values() if pool.selector and each.selector == pool.selector), None):
-            entry["selector"].fail(f"the pool {twin.name} has the same selector, and a node belongs to one pool")
-        if tree:
-            _require_known(entry["quotas"], tree.by_name(), f"pool {pool.name} names the quota")
-        pools[pool.name] = pool
+        for pool in pools_of(read_pool(entry), catalogue, entry["template"]):
+            if pool.name in pools:
+                is_taken = pool.is_fallback or pools[pool.name].is_fallback
+                why = f", since spot-with-fallback adds a pool NAME{FALLBACK_SUFFIX}" if is_taken else ""
+                entry["name"].fail(f"the pool name {pool.name!r} is used twice{why}")
+            twin = next((each for each in pools.values() if pool.selector and each.selector == pool.selector), None)
+            if twin:
+                entry["selector"].fail(f"the pool {twin.name} has the same selector, and a node belongs to one pool")
+            if tree:
+                _require_known(entry["quotas"], tree.by_name(), f"pool {pool.name} names the quota")
+            pools[pool.name] = pool
+    _refuse_poaching(field, list(pools.values()))
     return tuple(pools.values())
 
 
-def _pool(entry: Field) -> PoolRules:
+def _refuse_poaching(field: Field, pools: Sequence[PoolRules]) -> None:
+    """A template's nodes would be of no use to it if another pool's selector came first for them."""
+    ordered = sorted(pools, key=lambda pool: -len(pool.selector))
+    for index, pool in enumerate(ordered):
+        for other, instance_type in itertools.product(ordered[:index], pool.instance_types):
+            if has_labels({**instance_type.labels, **pool.selector}, other.selector):
+                field.fail(
+                    f"the {instance_type.name} nodes of the pool {pool.name} would belong to the pool {other.name}, "
+                    "whose selector matches them too; change that selector, or the template's labels"
+                )
+
+
+def read_pool(entry: Field) -> PoolRules:
+    """As it is stated."""
+    entry.required().only(_KEYS)
     nodes = entry["nodes"].integer(least=0, most=MAX_NODES)
     pool = PoolRules(
         name=entry["name"].matching(_NAME, _NAME_RULE),
@@ -61,11 +85,30 @@ def _pool(entry: Field) -> PoolRules:
         entry["max_nodes"].fail(f"{pool.max_nodes} is below nodes, {nodes}")
     if counted := [name for name in pool.node if name in COUNTS or "@" in name]:
         entry["node"].fail(f"{counted[0]} is counted by Fairturn, and no node offers it")
+    if entry["template"]:
+        return _with_template(pool, entry)
     if nodes and not pool.node:
         entry["node"].fail("is required with nodes: say what one node offers, such as {cpu: 8, memory: 32Gi}")
     if pool.max_nodes and not pool.node and not pool.serverless:
         entry["node"].warn("is not given, so the pool cannot grow while it has no node to go by")
     return pool
+
+
+def _with_template(pool: PoolRules, entry: Field) -> PoolRules:
+    template = read_template(entry["template"], spot=pool.spot)
+    entry["name"].matching(_TEMPLATED_NAME, "at most 44 lower-case letters, digits and dashes, to name its NodePool")
+    for key, value in read_node_labels(entry["selector"]).items():
+        if template.labels.get(key, value) != value:
+            entry["selector"].fail(f"selects {key}: {value}, but the template gives its nodes {template.labels[key]}")
+    if pool.serverless:
+        entry["serverless"].fail("a serverless pool has no nodes for a template to describe")
+    if not pool.max_nodes:
+        entry["max_nodes"].fail("is required with a template: say how many nodes it may add")
+    if pool.node.keys() & {CPU, MEMORY}:
+        entry["node"].fail("with a template, cpu and memory come from the catalogue; adjust them by its overhead")
+    if len(pool.gpu_slices) > 1 and not pool.gpu_slices.keys() <= pool.node.keys():
+        entry["node"].fail("must say how many slices of each kind a node offers, since there are several kinds")
+    return replace(pool, template=template)
 
 
 def read_pool_orders(field: Field, pools: Sequence[PoolRules] | None) -> tuple[PoolOrder, ...]:
@@ -95,6 +138,13 @@ def check_pool_resources(place: Field, tree: QuotaNode, pools: Sequence[PoolRule
         for resource in {**node.min, **node.max}:
             if (pool := resource.partition("@")[2]) and pool not in known:
                 place.warn(f"{resource} in {node.name} has no effect: there is no such pool{did_you_mean(pool, known)}")
+        for fallback in (pool.name for pool in pools if pool.is_fallback):
+            for resource in node.max:
+                if (
+                    resource.partition("@")[2] + FALLBACK_SUFFIX == fallback
+                    and resource + FALLBACK_SUFFIX not in node.max
+                ):
+                    place.warn(f"{resource} in {node.name} does not limit {fallback}; add {resource}{FALLBACK_SUFFIX}")
 
 
 def _require_known(names: Field, known: Collection[str], who: str) -> None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.fields import Field, read_data
 from fairturn.domain.site.departments import read_departments
-from fairturn.domain.site.model import QueueRules, QuotaNode, Site
+from fairturn.domain.site.model import Listing, QueueRules, QuotaNode, Site
 from fairturn.domain.site.pools import check_pool_resources, read_pool_orders, read_pools
 from fairturn.domain.site.queues import leaves_of_queue_document, read_queue_document, read_queues
 from fairturn.domain.site.resource_policies import with_resource_policy
@@ -50,8 +50,14 @@ def is_configuration(document: Field) -> bool:
     return "entrypoint" not in keys and any(key in _KEYS for key in keys)
 
 
-def read_site(documents: Sequence[Field], base: Site | None = None, *, extra_keys: Collection[str] = ()) -> Site:
-    """The base, with each top-level key that the documents state replaced whole."""
+def read_site(
+    documents: Sequence[Field],
+    base: Site | None = None,
+    *,
+    extra_keys: Collection[str] = (),
+    catalogue: tuple[Listing, ...] = (),
+) -> Site:
+    """The base, with each top-level key that the documents state replaced whole, and any catalogue that is given."""
     sections = _sections(documents, extra_keys)
     if "tree" in sections.stated:
         tree = sections.tree()
@@ -60,6 +66,7 @@ def read_site(documents: Sequence[Field], base: Site | None = None, *, extra_key
     else:
         raise InvalidInput("is required", field="tree")
     base = base or Site(tree)
+    catalogue = catalogue or base.catalogue
 
     queues = read_queues(sections["queues"], tree) if "queues" in sections.stated else dict(base.queues)
     for document in sections.queue_documents:
@@ -77,7 +84,7 @@ def read_site(documents: Sequence[Field], base: Site | None = None, *, extra_key
             these = "this tree" if depends_on == "tree" else f"these {depends_on}"
             sections[depends_on].fail(f"with {these}, {error.problem.message.rstrip('?')}; apply `{key}` with it")
 
-    pools = section("pools", "tree", lambda stated: read_pools(stated, tree))
+    pools = section("pools", "tree", lambda stated: read_pools(stated, tree, catalogue))
     site = Site(
         tree=tree,
         queues={leaf.name: queues.get(leaf.name, QueueRules()) for leaf in tree.leaves()},
@@ -85,6 +92,7 @@ def read_site(documents: Sequence[Field], base: Site | None = None, *, extra_key
         settings=read_settings(sections["settings"]) if "settings" in sections.stated else base.settings,
         pools=pools,
         pool_orders=section("pool_orders", "pools", lambda stated: read_pool_orders(stated, pools)),
+        catalogue=catalogue,
     )
     site = reduce(with_resource_policy, sections.resource_policies, site)
     check_pool_resources(sections["tree"] or sections["pools"], tree, site.pools)
@@ -98,7 +106,7 @@ def inspect_site(documents: Sequence[Field], *, extra_keys: Collection[str] = ()
     read_queues(sections["queues"], tree)
     read_departments(sections["departments"], tree)
     read_settings(sections["settings"])
-    pools = read_pools(sections["pools"], tree)
+    pools = read_pools(sections["pools"], tree, None)
     read_pool_orders(sections["pool_orders"], pools if "pools" in sections.stated else None)
     reduce(with_resource_policy, sections.resource_policies, Site(QuotaNode("root"), pools=pools))
     for document in sections.queue_documents:

@@ -1,7 +1,7 @@
 """Writing a site as a site file that reads back to the same site."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import yaml
@@ -13,6 +13,7 @@ from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import amounts_data
 from fairturn.domain.site.budgets import budget_data
 from fairturn.domain.site.model import DepartmentRules, PoolOrder, PoolRules, QueueRules, QuotaNode, Site
+from fairturn.domain.site.templates import template_data
 
 
 def write_site(site: Site) -> str:
@@ -23,7 +24,7 @@ def site_data(site: Site) -> dict[str, Any]:
     return {
         "tree": _quota_data(site.tree),
         "queues": {leaf: _queue_data(rules) for leaf, rules in sorted(site.queues.items()) if rules != QueueRules()},
-        "pools": [pool_data(pool) for pool in site.pools],
+        "pools": [pool_data(pool) for pool in site.pools if not pool.is_fallback],
         "pool_orders": [_order_data(order) for order in site.pool_orders],
         "departments": _departments_data(site.departments),
         "settings": {
@@ -44,9 +45,12 @@ def site_data(site: Site) -> dict[str, Any]:
 
 
 def pool_data(pool: PoolRules) -> dict[str, Any]:
-    data = asdict(pool) | {"node": amounts_data(pool.node), "price": money_data(pool.price)}
+    """As it was stated, without what follows from its template."""
+    pool = pool.stated or pool
+    data = asdict(replace(pool, template=None)) | {"node": amounts_data(pool.node), "price": money_data(pool.price)}
     data |= {"gpu_slices": amounts_data(pool.gpu_slices), "instance_types": None}
-    return {key: list(value) if isinstance(value, tuple) else value for key, value in data.items() if value}
+    data = {key: list(value) if isinstance(value, tuple) else value for key, value in data.items() if value}
+    return data | ({"template": template_data(pool.template)} if pool.template else {})
 
 
 def _order_data(order: PoolOrder) -> dict[str, Any]:
