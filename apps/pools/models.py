@@ -69,7 +69,7 @@ class Listing(models.Model):
     gpu_maker = models.CharField("GPU maker", max_length=63, blank=True)
     gpu_model = models.CharField("GPU model", max_length=63, blank=True)
     gpu_resource = models.CharField("GPU resource", max_length=317, blank=True)
-    optimised = models.CharField("optimised for", max_length=63, blank=True)
+    optimised = models.CharField("kind", max_length=63, blank=True)
     price = models.PositiveBigIntegerField(null=True)
     spot_price = models.PositiveBigIntegerField(null=True)
 

@@ -102,9 +102,6 @@ def _with_catalogue(site: Site, catalogue: tuple[Listing, ...], warnings: list[P
     except InvalidInput as error:
         raise Conflict(f"nothing was imported, because with this catalogue {error.problem.message}") from None
     warnings += [Problem(each.message) for each in doubts if "template" in (each.field or "")]
-    for old, new in zip(site.pools, pools, strict=True):
-        if old.gpu_model and old.gpu_model.lower() != new.gpu_model.lower():
-            warnings.append(Problem(f"the pool {new.name} no longer takes jobs that ask for {old.gpu_model}"))
     return replace(site, pools=pools, catalogue=catalogue)
 
 

@@ -72,7 +72,7 @@ def test_a_bad_row_is_named_by_its_line(row, message):
         ("gpu_maker: AMD", "g4ad.4xlarge"),
         ("min: {gpu: 8}", "p4d.24xlarge p5.48xlarge"),
         ("min: {gpu: 8}, capacity: spot", "p4d.24xlarge"),
-        ("gpu_model: t4, max: {gpu: 1}", "g4dn.xlarge"),
+        ("gpu_model: [t4, A10G], max: {gpu: 1}", "g4dn.xlarge g5.2xlarge"),
     ],
 )
 def test_what_matches_cheapest_first(template, names):
@@ -123,6 +123,7 @@ def test_what_follows_from_a_template():
         "node.kubernetes.io/instance-type": "g5.2xlarge",
         "kubernetes.io/arch": "amd64",
         "kubernetes.io/os": "linux",
+        "fairturn.io/gpu-model": "A10G",
         "karpenter.sh/capacity-type": "spot",
     }
     sliced = pools("overhead: {cpu: 2, memory: 152Gi}", "gpu_model: A100, gpu_slices: {a.io/mig-1g: 0.142}, price: 9,")
@@ -136,7 +137,7 @@ def test_doubtful_templates_are_accepted_with_a_warning():
     read(pools("families: [g5, m7g, m9]"), warnings)
     assert [warning.message.removeprefix("the pool p ").split(",")[0] for warning in warnings] == [
         "names the family m9",
-        "mixes GPU models (A10G",
+        "mixes types with and without GPUs",
         "mixes amd64 and arm64",
     ]
 

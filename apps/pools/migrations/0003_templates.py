@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                 ("gpu_maker", models.CharField(blank=True, max_length=63, verbose_name="GPU maker")),
                 ("gpu_model", models.CharField(blank=True, max_length=63, verbose_name="GPU model")),
                 ("gpu_resource", models.CharField(blank=True, max_length=317, verbose_name="GPU resource")),
-                ("optimised", models.CharField(blank=True, max_length=63, verbose_name="optimised for")),
+                ("optimised", models.CharField(blank=True, max_length=63, verbose_name="kind")),
                 ("price", models.PositiveBigIntegerField(null=True)),
                 ("spot_price", models.PositiveBigIntegerField(null=True)),
             ],

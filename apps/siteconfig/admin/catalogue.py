@@ -17,6 +17,8 @@ from fairturn.domain.errors import Refusal
 from fairturn.domain.quantities import format_quantity
 from fairturn.domain.site.catalogue import format_price, write_catalogue
 
+_COLUMNS = ("name", "arch", "cpus", "memory", "gpus", "gpu_model", "on_demand", "spot")
+
 
 class ImportForm(forms.Form):
     file = forms.FileField(
@@ -35,8 +37,8 @@ class ImportForm(forms.Form):
 @admin.register(Listing)
 class ListingAdmin(ReadOnly, SiteAdminsOnly, admin.ModelAdmin[Listing]):
     change_list_template = "admin/catalogue_list.html"
-    list_display = ["name", "family", "arch", "optimised", "cpus", "memory", "gpus", "gpu_model", "on_demand", "spot"]
-    fields = [*list_display, "gpu_maker", "gpu_resource"]
+    list_display = _COLUMNS
+    fields = [*_COLUMNS, "family", "optimised", "gpu_maker", "gpu_resource"]
     list_filter = ["arch", "optimised", "gpu_maker", "gpu_model"]
     search_fields = ["name", "family", "gpu_model"]
     ordering = [F("price").asc(nulls_last=True), "name"]

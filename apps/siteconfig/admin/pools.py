@@ -19,7 +19,7 @@ from fairturn.domain.resources import describe
 from fairturn.domain.site.catalogue import format_price
 from fairturn.domain.site.model import PoolRules
 from fairturn.domain.site.nodepools import nodepool
-from fairturn.domain.site.templates import ARCH
+from fairturn.domain.site.templates import ARCH, GPU_MODEL
 from fairturn.domain.site.writer import pool_data
 from fairturn.engine.cluster import pool_of
 
@@ -152,15 +152,13 @@ class PoolAdmin(SiteFileAdmin):
 
 
 def _matches(pool: PoolRules) -> dict[str, Any]:
-    catalogue = current_catalogue()
-    models = {each.name: each.gpu_model for each in catalogue}
     return {
         "pool": pool.name,
         "rows": [
-            (each.name, format_price(each.price), each.labels.get(ARCH), models.get(each.name), describe(each.size))
+            (each.name, format_price(each.price), *map(each.labels.get, (ARCH, GPU_MODEL)), describe(each.size))
             for each in pool.instance_types
         ],
-        "manifest": yaml.safe_dump(nodepool(pool, catalogue), sort_keys=False),
+        "manifest": yaml.safe_dump(nodepool(pool, current_catalogue()), sort_keys=False),
         "is_managed": pool.template and pool.template.apply,
         "problem": nodepool_problems().get(pool.name),
     }

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,13 +20,15 @@ from fairturn.domain.quantities import as_number
 from fairturn.domain.site.catalogue import write_catalogue
 
 
-class _Amount(serializers.FloatField):
-    def to_representation(self, value: float) -> float:
-        return as_number(int(value))
+@extend_schema_field(OpenApiTypes.NUMBER)
+class _Amount(serializers.Field[int, Any, float, Any]):
+    def to_representation(self, value: int) -> float:
+        return as_number(value)
 
 
-class _Price(serializers.FloatField):
-    def to_representation(self, value: float) -> float:
+@extend_schema_field(OpenApiTypes.NUMBER)
+class _Price(serializers.Field[int, Any, float, Any]):
+    def to_representation(self, value: int) -> float:
         return value / MONEY_UNIT
 
 

@@ -137,13 +137,13 @@ def _make_plain(cells: Sequence[Field]) -> None:
     """Takes off currency signs and decimal commas. What 1,500 means is settled by the file's other numbers."""
     currency, numbers = "", []
     for cell in cells:
-        text = "".join(cell.text().split())
+        text = cell.text()
         if cell.path.endswith("price") and (sign := _CURRENCY.search(text)):
             if sign[0] != (currency := currency or sign[0]):
                 cell.fail(f"is in {sign[0]}, but earlier prices are in {currency}; use one currency")
-            text = text.replace(currency, "", 1)
+            text = text.replace(currency, "", 1).strip()
         cell.node.value = text
-        numbers.append(re.sub(r"[A-Za-z]+$", "", text))
+        numbers.append(re.sub(r"\s*[A-Za-z]+$", "", text))
     has_decimal_commas = any(map(DECIMAL_COMMA.fullmatch, numbers))
     has_decimal_points = any("." in number and not THOUSANDS_POINT.fullmatch(number) for number in numbers)
     for cell, number in zip(cells, numbers, strict=True):
@@ -188,7 +188,7 @@ def _memory(cell: Field, cpu: int) -> int:
     """Price lists count in GiB, even where they write GB or no unit."""
 
     def parse(text: str) -> int:
-        text = re.sub(r"(?i)\s*([MGT])i?B$", lambda unit: f"{unit[1].upper()}i", text)
+        text = re.sub(r"(?i)\s*([MGT])i?B?$", lambda unit: f"{unit[1].upper()}i", text)
         return parse_quantity(f"{text}Gi" if re.fullmatch(r"[\d.]+", text) else text)
 
     mebibytes = round(cell.parsed(parse) * 1024 / _GIB)

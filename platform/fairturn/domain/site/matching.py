@@ -10,7 +10,7 @@ from fairturn.domain.nodefilters import tolerates
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import CPU, GPU, MEMORY, format_amount, in_order
 from fairturn.domain.site.model import Capacity, InstanceType, Listing, NodeTemplate, PoolRules
-from fairturn.domain.site.templates import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, POOL_LABEL
+from fairturn.domain.site.templates import ARCH, CAPACITY_TYPE, GPU_MODEL, INSTANCE_TYPE, OS, POOL_LABEL
 
 FALLBACK_SUFFIX = "-on-demand"
 
@@ -74,14 +74,14 @@ def _constraints(pool: PoolRules, template: NodeTemplate) -> Iterator[_Constrain
     if unwanted:
         wording = f"exclude_families [{', '.join(unwanted)}]"
         yield "exclude_families", wording, lambda each: not _is_in(each.family, unwanted)
-    model = template.gpu_model or pool.gpu_model
-    words = {"gpu_maker": template.gpu_maker, "gpu_model": model, "arch": template.arch}
-    for key, word in (words | {"optimised": template.optimised}).items():
-        if word:
-            yield _equal(key, word)
+    models = template.gpu_model or ((pool.gpu_model,) if pool.gpu_model else ())
+    words = {"gpu_maker": [template.gpu_maker], "gpu_model": models, "arch": [template.arch]}
+    for key, allowed in (words | {"optimised": [template.optimised]}).items():
+        if any(allowed):
+            yield _one_of(key, allowed)
     for key, bounds in (("min", template.min), ("max", template.max)):
         yield from (_bound(key, name, bounds[name]) for name in in_order(bounds))
-    if not (model or template.gpu_maker or pool.gpu_slices or GPU in template.min or GPU in template.max):
+    if not (models or template.gpu_maker or pool.gpu_slices or GPU in template.min or GPU in template.max):
         # A pattern such as `*` must not buy GPUs for a pool that never asked for any.
         named = {family.lower() for family in wanted}
         wording = "asking for no GPU (give gpu_maker, gpu_model or min gpu)"
@@ -91,8 +91,8 @@ def _constraints(pool: PoolRules, template: NodeTemplate) -> Iterator[_Constrain
     yield "overhead", "the overhead, which leaves nothing,", lambda each: min(_usable(each, template).values()) > 0
 
 
-def _equal(key: str, word: str) -> _Constraint:
-    return key, f"{key} {word}", lambda each: getattr(each, key).lower() == word.lower()
+def _one_of(key: str, words: Sequence[str]) -> _Constraint:
+    return key, f"{key} {' or '.join(words)}", lambda each: _is_in(getattr(each, key), words)
 
 
 def _bound(key: str, name: str, bound: int) -> _Constraint:
@@ -103,16 +103,18 @@ def _bound(key: str, name: str, bound: int) -> _Constraint:
     return key, f"{key} {name.rpartition('/')[2]} {format_amount(name, bound)}", test
 
 
-def _is_in(family: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(family.lower(), pattern.lower()) for pattern in patterns)
+def _is_in(word: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(word.lower(), pattern.lower()) for pattern in patterns)
 
 
 def _hint(key: str, template: NodeTemplate, catalogue: Sequence[Listing]) -> str:
     if key == "families":
         return did_you_mean(template.families[0], {each.family for each in catalogue})
-    if key in ("gpu_maker", "gpu_model") and (word := getattr(template, key)):
+    if key in ("gpu_maker", "gpu_model") and (
+        words := template.gpu_model if key == "gpu_model" else [template.gpu_maker]
+    ):
         known = sorted({getattr(each, key) for each in catalogue} - {""})
-        if word.lower() not in map(str.lower, known):
+        if not any(_is_in(each, words) for each in known):
             return f"; the catalogue has {', '.join(known[:20]) or 'none'}"
     return ""
 
@@ -133,6 +135,11 @@ def _devices(listing: Listing, pool: PoolRules) -> dict[str, int]:
     return {listing.gpu_resource: listing.gpus * UNIT}
 
 
+def _own_labels(listing: Listing) -> dict[str, str]:
+    labels = {INSTANCE_TYPE: listing.name, ARCH: listing.arch, GPU_MODEL: listing.gpu_model}
+    return {key: value for key, value in labels.items() if value}
+
+
 def _with_types(pool: PoolRules, template: NodeTemplate, listings: Sequence[Listing]) -> PoolRules:
     shared = {**template.labels, OS: "linux", CAPACITY_TYPE: capacity_type(pool)}
     types = [
@@ -140,7 +147,7 @@ def _with_types(pool: PoolRules, template: NodeTemplate, listings: Sequence[List
             each.name,
             _usable(each, template) | _devices(each, pool) | dict(pool.node),
             (each.spot_price if pool.spot else each.price) or 0,
-            shared | {INSTANCE_TYPE: each.name} | ({ARCH: each.arch} if each.arch else {}),
+            shared | _own_labels(each),
         )
         for each in listings
     ]
@@ -164,8 +171,7 @@ def _warn(
             if not any(_is_in(family, [pattern]) for family in families):
                 hint = did_you_mean(pattern, families)
                 place[key].warn(f"the pool {pool.name} names the family {pattern}, which the catalogue lacks{hint}")
-    if len(models := {each.gpu_model.upper() or "none" for each in matches}) > 1:
-        mixed = ", ".join(sorted(models))
-        place.warn(f"the pool {pool.name} mixes GPU models ({mixed}), so it takes no job that names one")
+    if len({each.gpus > 0 for each in matches}) > 1:
+        place.warn(f"the pool {pool.name} mixes types with and without GPUs, so CPU work may keep a GPU node busy")
     if len({each.arch for each in matches} - {""}) > 1:
         place.warn(f"the pool {pool.name} mixes amd64 and arm64, so its jobs' images must run on both; or give arch")

@@ -146,7 +146,8 @@ class NodeTemplate:
     families: tuple[str, ...] = ()
     exclude_families: tuple[str, ...] = ()
     gpu_maker: str = ""
-    gpu_model: str = ""
+    gpu_model: tuple[str, ...] = ()
+    """Any one of them."""
     arch: str = ""
     min: Resources = field(default_factory=dict)
     """Of a type as it is listed. `gpu` here counts those of any maker."""

@@ -14,6 +14,7 @@ from fairturn.domain.site.model import Capacity, NodeClass, NodeTemplate
 
 POOL_LABEL = "fairturn.io/pool"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+GPU_MODEL = "fairturn.io/gpu-model"
 ARCH = "kubernetes.io/arch"
 OS = "kubernetes.io/os"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
@@ -45,7 +46,7 @@ def read_template(field: Field, *, spot: bool) -> NodeTemplate:
         families=_families(field["families"]),
         exclude_families=_families(field["exclude_families"]),
         gpu_maker=read_word(field["gpu_maker"]).lower(),
-        gpu_model=read_word(field["gpu_model"]),
+        gpu_model=tuple(read_word(item.required()) for item in _one_or_many(field["gpu_model"])),
         arch=read_architecture(field["arch"]),
         min=_amounts(field["min"], CPU, MEMORY, GPU),
         max=_amounts(field["max"], CPU, MEMORY, GPU),
@@ -68,6 +69,7 @@ def template_data(template: NodeTemplate) -> dict[str, Any]:
     """What differs from the defaults."""
     data = asdict(template) | {
         **{key: amounts_data(getattr(template, key)) for key in ("min", "max", "overhead")},
+        "gpu_model": template.gpu_model[0] if len(template.gpu_model) == 1 else template.gpu_model,
         "capacity": template.capacity.value,
         "idle_after": format_duration(template.idle_after),
     }
@@ -90,8 +92,12 @@ def read_node_labels(field: Field) -> dict[str, str]:
     return labels
 
 
+def _one_or_many(field: Field) -> list[Field]:
+    return [field] if isinstance(field.node.value, str) else field.items()
+
+
 def _families(field: Field) -> tuple[str, ...]:
-    items = [field] if isinstance(field.node.value, str) else field.items()
+    items = _one_or_many(field)
     return tuple(dict.fromkeys(item.matching(_FAMILY, "a family such as m6i, or a pattern: m6*") for item in items))
 
 
