@@ -1,4 +1,5 @@
-# Pools described by constraints. First: fairturn catalogue import examples/instance-catalogue.csv
+# A site whose pools are described by constraints. First: fairturn catalogue import examples/instance-catalogue.csv
+tree: {name: root, children: [{name: default, namespaces: [default]}]}
 pools:
   - name: cpu
     max_nodes: 20

@@ -205,7 +205,7 @@ def test_a_catalogue_is_uploaded_and_a_template_is_edited_without_pinning_what_f
     assert site.export() == before
     assert yaml.safe_load(before)["pools"][0].keys() == {"name", "max_nodes", "gpu_slices", "template"}
     page = browser.get(url(fallback, "change"), follow=True).text
-    assert re.findall(r"<td>(g5\S+)</td><td>(\S+?)</td>", page) == [
+    assert re.findall(r"<td>(g5[\w.]+)</td><td>(\S+?)</td>", page) == [
         *(("g5.2xlarge", "0.5"), ("g5.12xlarge", "2.2")),
         *(("g5.2xlarge", "1.2"), ("g5.12xlarge", "5.5")),
     ]

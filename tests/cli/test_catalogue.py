@@ -19,6 +19,7 @@ from support.site import token_for
 pytestmark = pytest.mark.django_db(transaction=True)
 
 CSV = (EXAMPLES / "instance-catalogue.csv").read_text()
+POOLS = yaml.safe_load((EXAMPLES / "node-templates.yaml").read_text())["pools"]
 NEW_TYPE = "g5.xlarge,g5,amd64,accelerated,4,16Gi,1,nvidia,A10G,1,0.4\n"
 
 
@@ -45,7 +46,7 @@ def test_imports_are_whole_or_nothing_and_templates_follow_them(site, run, setti
         return run("catalogue", "export").stdout, current_pools(), SiteSettings.load().version
 
     assert "17 added" in load(CSV)
-    run("apply", EXAMPLES / "node-templates.yaml")
+    run("apply", "-", input=yaml.safe_dump({"pools": POOLS}))
     before, site_file = stored(), site.export()
     assert "standard input: line 21: price" in load(CSV + NEW_TYPE + "x,,,,1,1Gi,,,,free,\n", expect=2)
     assert "pool a100: gpu_model A100 removed the last 6" in load(CSV.replace("A100", "A101"), expect=2)

@@ -143,7 +143,7 @@ def test_doubtful_templates_are_accepted_with_a_warning():
 
 
 def test_exports_read_back_the_same_and_hold_nothing_derived():
-    site = read((EXAMPLES / "node-templates.yaml").read_text())
+    site = read_site(read_documents((EXAMPLES / "node-templates.yaml").read_text(), []), catalogue=CATALOGUE)
     text = write_site(site)
     assert read_site(read_documents(text, []), catalogue=read_catalogue(write_catalogue(CATALOGUE), [])) == site
     assert [word for word in ("selector", "tolerations", "price", "node:", "-on-demand") if word in text] == []
@@ -151,7 +151,6 @@ def test_exports_read_back_the_same_and_hold_nothing_derived():
 
 def test_a_scenario_names_its_catalogue_and_spot_falls_back():
     text = (EXAMPLES / "node-templates.yaml").read_text() + (
-        "tree: {name: root}\n"
         "jobs: [{name: a, runs: 9, spot: true, stuck: 1,\n"
         "        workers: [{name: w, resources: {gpu: 1}, gpu_models: [A10G]}]}]\n"
     )
