@@ -2,6 +2,8 @@ from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.decoders import SortedKeys
+
 
 class Department(models.Model):
     name = models.CharField(max_length=100, unique=True)
@@ -9,7 +11,9 @@ class Department(models.Model):
     checkpoints = models.CharField(
         max_length=253, blank=True, help_text="The volume claim, in each of its namespaces, for its jobs' checkpoints."
     )
-    pod_defaults = models.JSONField(default=dict, blank=True, help_text="What is added to each of its pods.")
+    pod_defaults = models.JSONField(
+        default=dict, blank=True, decoder=SortedKeys, help_text="What is added to each of its pods."
+    )
     # Kept when removed, because its jobs still name it.
     archived = models.BooleanField(default=False)
 

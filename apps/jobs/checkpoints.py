@@ -8,15 +8,12 @@ from django.conf import settings
 
 from apps.accounts.models import Department
 from apps.jobs.models import Job
-from apps.quotas.selectors import StoredTree
 from fairturn.backends.base import Checkpoints
 from fairturn.domain.states import FINISHED
 from fairturn.home import Home
 
 
-def checkpoints_for(job: Job, stored: StoredTree) -> Checkpoints:
-    """The claim is that of the quota's present owner, as the namespace is."""
-    owner = Department.objects.filter(pk=stored.department_id(job.queue.quota.name) or 0).first()
+def checkpoints_for(job: Job, owner: Department | None) -> Checkpoints:
     return Checkpoints(_folder_name(job), owner.checkpoints if owner else "")
 
 

@@ -1,31 +1,49 @@
 """Whether a job may have pods on Kubernetes as it asks. Checked when it is submitted, and again at each launch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from apps.accounts.models import Department
 from apps.quotas.selectors import StoredTree
-from fairturn.domain.errors import Forbidden, InvalidInput
+from fairturn.domain.errors import Forbidden, InvalidInput, quoted
 from fairturn.domain.jobspec import Group, JobSpec
 from fairturn.domain.nodefilters import tolerates
 from fairturn.domain.privileges import check_privileges
 from fairturn.domain.site.model import PoolRules
 
 
-def vet(spec: JobSpec, leaf: str, stored: StoredTree, pools: Sequence[PoolRules]) -> None:
+def vet(spec: JobSpec, leaf: str, stored: StoredTree, pools: Sequence[PoolRules]) -> list[str]:
+    """Gives warnings for its submitter."""
     if not stored.tree.nodes[leaf].namespaces:
         raise InvalidInput(f"the quota {leaf} has no namespace to run in; a site admin must give it one", field="quota")
-    department = Department.objects.filter(pk=stored.department_id(leaf) or 0).first()
+    department = owner_of(leaf, stored)
     check_privileges(spec.privileges, department.allow if department else {}, department.name if department else None)
     open_pools = [pool for pool in pools if pool.is_open_to(stored.tree.upwards(leaf))]
     for pool in pools:
         for group in spec.groups if pool not in open_pools else ():
             if how := _reach(group, pool, open_pools):
                 raise Forbidden(f"group {group.name} {how} the pool {pool.name}, which is closed to the quota {leaf}")
+    if department is None or not (forced := department.pod_defaults.get("runtime_class")):
+        return []
+    return [
+        f"The RuntimeClass {quoted(name)} is ignored: the department {department.name} runs every pod under {forced}"
+        for name in sorted(set(_runtime_classes(spec.manifest)) - {forced})
+    ]
+
+
+def owner_of(leaf: str, stored: StoredTree) -> Department | None:
+    return Department.objects.filter(pk=stored.department_id(leaf) or 0).first()
 
 
 def namespace_for(wanted: str | None, leaf: str, stored: StoredTree) -> str:
     namespaces = stored.tree.nodes[leaf].namespaces
     return wanted if wanted and wanted in namespaces else next(iter(namespaces), "")
+
+
+def _runtime_classes(data: object) -> Iterator[str]:
+    if isinstance(data, dict) and data.get("runtimeClassName"):
+        yield str(data["runtimeClassName"])
+    for each in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from _runtime_classes(each)
 
 
 def _reach(group: Group, closed: PoolRules, open_pools: Sequence[PoolRules]) -> str | None:

@@ -11,6 +11,7 @@ from apps.pools.selectors import current_pools
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.destinations import destinations_of
 from fairturn.backends.base import CREATE_TIMEOUT, Backend, BackendUnavailable, Launch, LaunchRejected
+from fairturn.backends.default_env import with_default_env
 from fairturn.domain.errors import Refusal
 from fairturn.domain.site.model import Settings
 from fairturn.domain.states import Outcome
@@ -53,8 +54,20 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
             raise LaunchRejected(f"The site's configuration no longer allows it: {refusal}") from None
         destinations = destinations_of(attempt, pools)
     code = uploads.code_for(attempt, job.upload) if job.upload else None
-    env_vars, checkpoints = _env_vars(attempt, stored.settings), checkpoints_for(job, stored)
-    return Launch(attempts.target(attempt), spec, code, env_vars, send_by, destinations, stored.settings, checkpoints)
+    # The checkpoint claim and the defaults are those of the quota's present owner, as the namespace is.
+    owner = vetting.owner_of(job.queue.quota.name, stored)
+    prepared = Launch(
+        attempts.target(attempt),
+        spec,
+        code,
+        _env_vars(attempt, stored.settings),
+        send_by,
+        destinations,
+        stored.settings,
+        checkpoints_for(job, owner),
+        owner.pod_defaults if owner else {},
+    )
+    return with_default_env(prepared, on_kubernetes=backend.is_kubernetes)
 
 
 def _env_vars(attempt: Attempt, settings: Settings) -> dict[str, str]:

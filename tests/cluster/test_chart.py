@@ -48,11 +48,15 @@ def test_the_api_server_accepts_every_object_and_its_pods_are_restricted(plane):
         "extraVolumes": [{"name": "authority", "secret": {"secretName": "authority"}}],
         "extraVolumeMounts": [{"name": "authority", "mountPath": "/authority"}],
         "tolerations": [{"key": "system", "operator": "Exists"}],
+        "networkPolicies": {"enabled": True, "restrictEgress": True, "extraEgress": [{"ports": [{"port": 443}]}]},
+        "karpenter": {"enabled": True},
+        "prometheusUrl": "http://prometheus.test",
     }
     objects = chart.render(values, release=RELEASE)
     options = ("--server-side", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-")
     result = plane.kubectl("apply", *options, input="\n".join(map(json.dumps, objects)))
     assert result.stdout.count("(server dry run)") == len(objects)
+    assert sum(each["kind"] == "NetworkPolicy" for each in objects) == len(DEPARTMENTS)
 
 
 def test_fairturn_writes_only_in_the_departments_namespaces(plane):

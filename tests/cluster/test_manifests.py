@@ -152,3 +152,31 @@ def test_logs_are_copied_as_they_come_and_outlive_the_cluster(fairturn, cluster)
         log = fairturn.log(job)
         assert ("first\n" + many in log, log.count("first\n"), log.count("step ")) == (True, 1, 20_000)
     assert not cluster.api.list(path("pods", "lab"))
+
+
+def test_a_departments_defaults_reach_the_pods_of_a_spec_and_of_a_kubectl_job(fairturn, cluster, strictly):
+    classes = "/apis/node.k8s.io/v1/runtimeclasses"
+    cluster.api.create(classes, {"metadata": {"name": "boxed"}, "handler": "a", "overhead": {"podFixed": {"cpu": "1"}}})
+    cluster.api.create(path("secrets", "lab"), {"metadata": {"name": "own"}, "stringData": {"HF_HOME": "/own"}})
+    volumes = [{"path": "/cache", "host_path": "/mnt/cache"}, {"path": "/scratch", "scratch": "1Gi", "sub_path": "a"}]
+    volumes.append({"path": "/models", "nfs": "files:/models", "read_only": True})
+    defaults = {"runtime_class": "boxed", "bandwidth": {"egress": "1G"}, "image_pull_secrets": ["hub"]}
+    defaults |= {"env": {"HF_HOME": "/cache"}, "volumes": volumes}
+    strictly(read_job([read_data(SPEC)]), pod_defaults=defaults | {"scheduler_name": "a", "secrets": ["b"]})
+    departments = fairturn.site()["departments"]
+    departments[-1]["pod_defaults"] = defaults
+    fairturn.apply(departments=departments)
+
+    manifest = rayjob("by-hand", workers=0, head=template(runtimeClassName="runc"), suspend=True)
+    cluster.plane.kubectl("create", "--namespace=lab", "--filename=-", user="stranger", input=json.dumps(manifest))
+    jobs = [fairturn.submit(secrets=["own"]), fairturn.named("by-hand")]
+    for job in jobs:
+        eventually(lambda job=job: len(fairturn.pods(job)) == 2)
+        for pod in fairturn.pods(job):
+            assert (pod["spec"]["runtimeClassName"], pod["spec"]["imagePullSecrets"]) == ("boxed", [{"name": "hub"}])
+            assert pod["metadata"]["annotations"]["kubernetes.io/egress-bandwidth"] == "1G"
+    of_spec, by_hand = (fairturn.pods(job, "ray.io/node-type=head")[0]["spec"]["containers"][0] for job in jobs)
+    assert {"/cache", "/scratch", "/models"} <= {mount["mountPath"] for mount in by_hand["volumeMounts"]}
+    assert {"name": "HF_HOME", "value": "/cache"} in by_hand["env"]
+    config_map = cluster.api.get(path("configmaps", "lab", of_spec["envFrom"][0]["configMapRef"]["name"]))
+    assert config_map["data"] == defaults["env"]

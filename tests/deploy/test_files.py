@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from fairturn.cli.main import main
+from fairturn.server.doctor import cluster as doctor
 from support import chart, stack
 from support.paths import ROOT
 
@@ -42,6 +43,24 @@ def test_access_alone_needs_no_image_and_leaves_existing_namespaces_alone():
     [namespace] = [item["metadata"] for item in objects if item["kind"] == "Namespace"]
     assert (namespace["name"], namespace["annotations"]) == ("text", {"helm.sh/resource-policy": "keep"})
     assert {item["metadata"]["namespace"] for item in objects if item["kind"] == "RoleBinding"} == {"text", "video"}
+
+
+def test_doctor_checks_exactly_the_rights_that_the_chart_gives():
+    objects = chart.render({"karpenter": {"enabled": True}, "prometheusUrl": "http://prometheus.test"})
+    granted = {
+        role["metadata"]["name"].rpartition(".")[2]: {
+            ".".join(filter(None, [resource, *rule["apiGroups"]])): tuple(rule["verbs"])
+            for rule in role["rules"]
+            for resource in rule["resources"]
+        }
+        for role in objects
+        if role["kind"] == "ClusterRole"
+    }
+    checked = [doctor.CLUSTER_RIGHTS, doctor.NAMESPACE_RIGHTS, doctor.KARPENTER_RIGHTS]
+    assert [granted[role] for role in ("observer", "runner", "provisioner")] == checked
+    [worker] = (each["spec"]["template"] for each in objects if each["metadata"]["name"] == "fairturn-worker")
+    variable = {"name": "FAIRTURN_PROMETHEUS_URL", "value": "http://prometheus.test"}
+    assert variable in worker["spec"]["containers"][0]["env"]
 
 
 @pytest.mark.parametrize("read", [stack.from_chart, stack.from_compose])

@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+import apps.accounts.decoders
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -12,6 +14,11 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="department",
             name="pod_defaults",
-            field=models.JSONField(blank=True, default=dict, help_text="What is added to each of its pods."),
+            field=models.JSONField(
+                blank=True,
+                decoder=apps.accounts.decoders.SortedKeys,
+                default=dict,
+                help_text="What is added to each of its pods.",
+            ),
         ),
     ]

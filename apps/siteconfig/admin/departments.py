@@ -12,6 +12,7 @@ from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, na
 from apps.siteconfig.admin.fields import PairsField, YamlField, amounts_text, yaml_text
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.privileges import KINDS
+from fairturn.domain.site.pod_defaults import KEYS as POD_DEFAULTS
 from fairturn.domain.site.writer import allowances_data
 
 _QUOTAS = Quota.objects.filter(archived=False)
@@ -28,15 +29,22 @@ class DepartmentForm(SiteFileForm):
         "What its pods may have beyond the ordinary, such as service_accounts: [trainer]. "
         f"Each is true or a list: {', '.join(KINDS)}."
     )
+    pod_defaults = YamlField(
+        "What is added to each of its pods, such as volumes: [{claim: corpus, path: /data}] or env: {HF_HOME: /cache}. "
+        f"The keys are {', '.join(POD_DEFAULTS)}."
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.fields["pod_defaults"].widget.attrs["rows"] = 12
         if self.instance.pk:
             self.initial["quota"] = self.instance.quota.pk
         self.initial["allow"] = yaml_text(allowances_data(self.instance.allow))
+        self.initial["pod_defaults"] = yaml_text(self.instance.pod_defaults)
 
     def edit(self, site_file: SiteFile) -> None:
-        values = {"quota": self.value("quota").name, **{key: self.value(key) for key in ("allow", "checkpoints")}}
+        values = {key: self.value(key) for key in ("allow", "checkpoints", "pod_defaults")}
+        values["quota"] = self.value("quota").name
         if self.instance.pk:
             _entry(site_file, self.instance).update(values)
         else:
@@ -114,7 +122,7 @@ class MemberList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Member, Departmen
 @admin.register(Department)
 class DepartmentAdmin(SiteFileAdmin):
     form = DepartmentForm
-    fields = ["name", "quota", "allow", "checkpoints"]
+    fields = ["name", "quota", "allow", "checkpoints", "pod_defaults"]
     list_display = ["name", "quota"]
     fixed_fields = ("name",)
 

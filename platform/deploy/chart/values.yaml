@@ -31,10 +31,16 @@ admissionPolicy:
   requireOwner: false # true makes people name themselves, so that their own role always applies
   exemptUsers: [] # such as system:serviceaccount:kueue-system:kueue-controller-manager
 
+networkPolicies:
+  enabled: false # true lets only its own pods, the KubeRay operator and Fairturn into a department's namespaces
+  extraIngress: [] # more NetworkPolicy rules, such as for Prometheus
+  restrictEgress: false # true lets its pods reach only each other, DNS and Fairturn
+  extraEgress: [] # and what these rules allow, such as the API server and a package index
+
 karpenter:
   enabled: false # true lets Fairturn create, change and delete NodePools
 
-# Render only namespaces, RBAC and the admission policy, for a Fairturn that runs outside the cluster.
+# Render only namespaces, RBAC and the policies, for a Fairturn that runs outside the cluster.
 accessOnly: false
 
 ingress:

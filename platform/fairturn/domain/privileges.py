@@ -22,6 +22,7 @@ KINDS = {
     "priority_classes": "the priority class",
     "service_accounts": "the service account",
     "exposed_services": "a Ray head exposed by",
+    "network_rules": "a NetworkPolicy of its own, with",
     "volume_types": "a volume of the type",
     "uncharged": "a way to get resources that no quota counts,",
     "secrets": "the Secret",

@@ -98,6 +98,8 @@ def _of_the_host(key: str, field: Field) -> Iterator[Privilege]:
         yield Privilege.at(field, "host_ports")
     elif key == "serviceType" and field.text() not in ("", "ClusterIP"):
         yield Privilege.at(field, "exposed_services")
+    elif key in ("ingressRules", "egressRules") and field.items():  # KubeRay's NetworkPolicies add to the chart's
+        yield Privilege.at(field, "network_rules", key)
     elif key == "headService":
         yield from _of_the_host("serviceType", field["spec"]["type"])
         if field["spec"]["externalIPs"].items():

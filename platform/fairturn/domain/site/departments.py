@@ -8,12 +8,10 @@ from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.privileges import read_allowances
 from fairturn.domain.site.model import DepartmentRules, QuotaNode, RoleRules
-from fairturn.domain.site.pod_defaults import read_pod_defaults
+from fairturn.domain.site.pod_defaults import read_object_name, read_pod_defaults
 
 _TITLE = re.compile(r"\w([-\w. &]{0,98}[\w.])?")
 _TITLE_RULE = "at most 100 letters, digits, spaces, dots, dashes and underscores"
-_CLAIM = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-_CLAIM_RULE = "the name of a volume claim: lower-case letters, digits, dots and dashes"
 _USER = re.compile(r"[\w.@+-]{1,150}")
 
 
@@ -39,7 +37,7 @@ def read_departments(field: Field, tree: QuotaNode | None) -> tuple[DepartmentRu
         members, allow = _members(entry["members"], roles), read_allowances(entry["allow"])
         limits = {read_user_name(each["user"]): each["max"].resources() for each in entry["members"].items()}
         limits = {user: limit for user, limit in limits.items() if limit}
-        claim = entry["checkpoints"].matching(_CLAIM, _CLAIM_RULE) if entry["checkpoints"].text() else ""
+        claim = read_object_name(entry["checkpoints"], "volume claim") if entry["checkpoints"].text() else ""
         departments[name] = DepartmentRules(
             name, quota, tuple(roles.values()), members, allow, limits, claim, read_pod_defaults(entry["pod_defaults"])
         )

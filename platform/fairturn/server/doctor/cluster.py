@@ -33,6 +33,7 @@ NAMESPACE_RIGHTS = {
     "pods/log": ("get",),
     "pods.metrics.k8s.io": ("get", "list"),
 }
+KARPENTER_RIGHTS = {"nodepools.karpenter.sh": ("get", "list", "create", "patch", "delete")}
 
 _OPERATOR_LABELS = ("app.kubernetes.io/component=kuberay-operator", "app.kubernetes.io/name=kuberay-operator")
 _INSTALL = "install the KubeRay operator, 1.2.1 to 1.7"
@@ -50,6 +51,8 @@ def examine_cluster(stored: StoredTree | None, pools: Sequence[PoolRules]) -> It
         for leaf in stored.tree.root.leaves() if stored and stored.rows else ():
             yield from _namespaces(api, leaf.name, leaf.namespaces)
         yield from _pools(api, pools)
+        if any(pool.instance_types for pool in pools):
+            yield _karpenter(api)
         yield _uploads()
     except BackendUnavailable as error:
         yield fault("cluster", str(error), "check FAIRTURN_KUBECONFIG, or the pod's service account, and the network")
@@ -117,7 +120,7 @@ def _missing_rights(api: Api, rights: dict[str, tuple[str, ...]], namespace: str
             if not api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)["status"][
                 "allowed"
             ]:
-                missing.append(f"{verb} {path}")
+                missing.append(f"{verb} {name if group == 'metrics.k8s.io' else path}")
     return ", ".join(missing)
 
 
@@ -132,7 +135,7 @@ def _pools(api: Api, pools: Sequence[PoolRules]) -> Iterator[Finding]:
 def _pool(pool: PoolRules, nodes: list[Node]) -> Finding:
     check, selector = f"pool {pool.name}", ",".join(map("=".join, pool.selector.items()))
     if not nodes:
-        if pool.max_nodes and pool.node:
+        if pool.max_nodes and (pool.node or pool.instance_types):
             return ok(check, f"it has no node now, and may grow to {pool.max_nodes}")
         remedy = f"compare `kubectl get nodes -l {selector}`; if it scales from zero, give it max_nodes and node"
         return fault(check, "no node belongs to it", remedy)
@@ -145,6 +148,15 @@ def _pool(pool: PoolRules, nodes: list[Node]) -> Finding:
     usable = sum(node.usable for node in tolerated)
     detail = f"{usable} of its {len(nodes)} nodes can take pods"
     return ok(check, detail) if usable else doubt(check, detail, f"see `kubectl get nodes -l {selector}`")
+
+
+def _karpenter(api: Api) -> Finding:
+    if api.get("/apis/karpenter.sh/v1") is None:
+        return doubt("Karpenter", "the cluster does not know NodePools", "install Karpenter, for node templates")
+    if missing := _missing_rights(api, KARPENTER_RIGHTS):
+        remedy = "set karpenter.enabled in the chart's values, unless you apply the NodePools yourself"
+        return doubt("Karpenter", f"Fairturn may not {missing}", remedy)
+    return ok("Karpenter", "Fairturn may manage NodePools")
 
 
 def _uploads() -> Finding:
