@@ -1,7 +1,7 @@
 """The cluster, KubeRay, Fairturn's rights, the namespaces and the pools. It changes nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from django.conf import settings
 
@@ -103,7 +103,7 @@ def _namespaces(api: Api, leaf: str, names: Sequence[str]) -> Iterator[Finding]:
             yield ok(check, f"Fairturn may run the jobs of {leaf} in it")
 
 
-def _missing_rights(api: Api, rights: dict[str, tuple[str, ...]], namespace: str = "") -> str:
+def _missing_rights(api: Api, rights: Mapping[str, Sequence[str]], namespace: str = "") -> str:
     missing = []
     for name, verbs in rights.items():
         path, _, group = name.partition(".")
