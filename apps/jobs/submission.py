@@ -74,7 +74,7 @@ def draft(*, actor: User, submission: Submission) -> Job:
     job.unmet = dependencies.count_unmet(job.drafted_after)
     backend, chooser = configured_backend(), load_chooser(stored, hopeful=True)
     if backend.is_kubernetes:
-        vetting.vet(spec, leaf, stored, list(chooser.cluster.pools.values()))
+        job.warnings += vetting.vet(spec, leaf, stored, list(chooser.cluster.pools.values()))
         if spec.namespace not in (None, job.namespace):
             job.warnings.append(f"It runs in the namespace {job.namespace}: {spec.namespace} is not its quota's")
     lane = lanes.of_job(job)

@@ -86,6 +86,19 @@ def test_a_job_runs_in_its_uploaded_folder_and_its_log_outlives_it(site, ray):
     assert b"".join(logs.read(attempt_of(job), 300_000)).decode() == log(job)[300_000:]
 
 
+def test_a_departments_variables_reach_the_driver_and_its_tasks_and_give_way(site, ray):
+    site.change("- name: text\n", "- name: text\n  pod_defaults: {env: {A: $(B), B: theirs, C: theirs}}\n")
+    code = """import os, ray
+read = lambda: "+".join(os.environ[name] for name in "ABC")
+print("driver", read())
+ray.init(runtime_env={"env_vars": {"C": "init"}})
+print("task", ray.get(ray.remote(read).remote()))"""
+    job = admitted(site, f"python -c '{code}'", runtime_env={"env_vars": {"B": "own"}})
+    drive(ray, job, "succeeded")
+    assert "driver $(B)+own+theirs" in log(job)
+    assert "task $(B)+own+init" in log(job)
+
+
 def test_workers_at_the_same_time_run_it_once_and_copy_its_log_once(site, ray, tmp_path):
     job = admitted(site, f"echo ran | tee -a {tmp_path}/runs")
     at_once(*(lambda: drive(ray, Job.objects.get(), "succeeded") for _ in range(4)))
