@@ -2,13 +2,20 @@
 
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import CPU, MACHINES, MEMORY, Resources, is_accelerator
-from fairturn.engine.cluster import AMPLE, Cluster
+from fairturn.domain.site.model import PoolRules
+from fairturn.engine.cluster import AMPLE, Cluster, Node
 from fairturn.engine.placement import Placed
 
 # About what clouds charge: a CPU costs as much as 8 GiB, and a GPU as much as 30 CPUs.
 _CPU = 8 * 2**30
 _WORTH = {CPU: _CPU, MEMORY: 1}
 _ACCELERATOR = 30 * _CPU
+
+
+def node_price(node: Node, pool: PoolRules) -> int:
+    """For an hour, in millionths: that of its instance type, or else the pool's."""
+    name = node.labels.get("node.kubernetes.io/instance-type")
+    return next((each.price for each in pool.instance_types if each.name == name), pool.price)
 
 
 def hourly_price(placed: Placed, cluster: Cluster) -> int:
