@@ -18,6 +18,9 @@ Taint: TypeAlias = Mapping[str, str]
 NODE_NAME = "metadata.name"
 """A requirement with this key is about the node's name, and not a label."""
 HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+GPU_MODEL = "fairturn.io/gpu-model"
+"""Among an instance type's labels. No node need have it: pods are held to the types that do."""
 
 LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 LABEL_VALUE_RULE = "at most 63 letters, digits, dots, dashes and underscores, with a letter or digit at each end"

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import TypeAlias
 
 from fairturn.domain.errors import quoted
-from fairturn.domain.quantities import as_number, format_quantity
+from fairturn.domain.quantities import UNIT, as_number, format_quantity
 
 Resources: TypeAlias = Mapping[str, int]
 """Thousandths of the base unit, by full resource name."""
@@ -23,7 +24,7 @@ COUNTS = frozenset({JOBS, MACHINES})
 """Charged by Fairturn itself. They can be capped, but neither requested nor guaranteed."""
 
 _NAME = re.compile(r"([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9][-\w.]{0,62}(@[A-Za-z0-9][-\w.]{0,62})?", re.ASCII)
-_ACCELERATOR = re.compile(r"/.*(gpu|mig-|tpu|neuron|gaudi)")
+_ACCELERATOR = re.compile(r"^gpu\.[^/]*/|/.*(gpu|mig-|neuron|gaudi|(?<![a-z])(tpu|npu|ascend))", re.IGNORECASE)
 # Any name works as a resource, so a slip in a common one would silently lift its limit.
 _SLIPS = {"cpu": CPU, "cpus": CPU, "memory": MEMORY, "mem": MEMORY, "ram": MEMORY, "gpu": "gpu", "gpus": "gpu"}
 
@@ -44,6 +45,7 @@ def on_pool(name: str, pool: str) -> str:
     return f"{name}@{pool}"
 
 
+@lru_cache(maxsize=1024)
 def is_accelerator(name: str) -> bool:
     return _ACCELERATOR.search(name) is not None
 
@@ -67,6 +69,20 @@ def largest(parts: Iterable[Resources]) -> dict[str, int]:
 
 def times(resources: Resources, count: int) -> dict[str, int]:
     return {name: amount * count for name, amount in resources.items()}
+
+
+def count_in(size: Resources, each: Resources) -> int:
+    """How many of those fit. `each` has some amounts, and none is 0."""
+    return min([size.get(name, 0) // amount for name, amount in each.items()])
+
+
+def has_accelerators(resources: Resources) -> bool:
+    return any(amount and is_accelerator(name) for name, amount in resources.items())
+
+
+def part_of_gpu(resources: Resources) -> int:
+    """What a pod asks for, if that is less than one GPU; otherwise 0."""
+    return amount if (amount := resources.get(GPU, 0)) < UNIT else 0
 
 
 def nonzero(resources: Resources) -> dict[str, int]:

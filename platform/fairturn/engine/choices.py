@@ -6,15 +6,26 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from fairturn.domain.jobspec import HEAD, SUBMITTER, Group
-from fairturn.domain.nodefilters import tolerates_all
+from fairturn.domain.nodefilters import HOSTNAME
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.rayjob.added import STOCK_SUBMITTER, WORKER_INIT
-from fairturn.domain.resources import MACHINES, PODS, Resources, is_accelerator, largest, nonzero, times
+from fairturn.domain.resources import (
+    GPU,
+    MACHINES,
+    PODS,
+    Resources,
+    has_accelerators,
+    largest,
+    nonzero,
+    part_of_gpu,
+    times,
+)
 from fairturn.domain.site.model import GangScheduler, PoolRules
 from fairturn.engine import pool_reasons, reasons
 from fairturn.engine.backlog import Lane
-from fairturn.engine.cluster import Cluster, Node
-from fairturn.engine.placement import Option, Placement, Pods, Slot, node_of, place
+from fairturn.engine.cluster import Cluster, model_terms
+from fairturn.engine.placement import Fit, Option, Placement, Pods, Room, Slot, node_of, place
+from fairturn.engine.selection import Selection, Selector
 from fairturn.engine.tree import QuotaTree
 
 
@@ -42,9 +53,17 @@ class Needs:
 class _Resort(IntEnum):
     NONE = 0
     GPU_POOL = 1
-    """For a group with no GPUs that did not name it."""
-    SPOT_AGAIN = 2
+    """For a group with no GPUs that did not name it: those of its nodes that have none either."""
+    GPU_NODES = 2
+    SPOT_AGAIN = 3
     """For a job that spot nodes have failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Way:
+    option: Option
+    selection: Selection | None
+    resort: _Resort
 
 
 class Chooser:
@@ -54,6 +73,8 @@ class Chooser:
         self.tree, self.cluster = tree, cluster
         self._known: dict[tuple[tuple[str, ...], str, bool], Choices] = {}
         self._needs: dict[int, Needs] = {}
+        self._selector = Selector(cluster)
+        self._known_ways: dict[tuple[object, ...], list[_Way] | str] = {}
 
     def impossibility(self, lane: Lane) -> str | None:
         """Why the job could not start even on an empty site, or None if it could."""
@@ -75,9 +96,10 @@ class Chooser:
 
     def still_allows(self, lane: Lane, placement: Placement) -> bool:
         """Whether a placement that was made under an earlier configuration could be made under this one."""
-        options = {(pods.group, option.pool) for pods in self.choices(lane).groups for option in pods.options}
-        chosen = {(placed.group, placed.pool) for placed in placement}
-        return chosen <= options and {group for group, _ in chosen} == {group for group, _ in options}
+        groups = self.choices(lane).groups
+        needs = [(pods.group, each.pool, pods.on(each).needs) for pods in groups for each in pods.options]
+        is_offered = all((placed.group, placed.pool, placed.needs) in needs for placed in placement)
+        return is_offered and {placed.group for placed in placement} == {pods.group for pods in groups}
 
     def _work_out_needs(self, lane: Lane) -> Needs:
         tree, demand = self.tree, lane.demand
@@ -97,29 +119,66 @@ class Chooser:
         return Needs(lane, impossibility, charges, limited, guarantors)
 
     def _work_out(self, lane: Lane) -> Choices:
-        groups = []
+        groups, shape = [], lane.shape
+        context = (self.tree.accounts(lane.quota, lane.user), shape.spot, shape.avoids_spot, shape.gang)
         for group, pods in self._pods(lane) if self.cluster.pools else ():
-            bars = {pool.name: self._bar(lane, group, pool) for pool in self._in_order(group)}
-            if all(bars.values()):
-                return Choices(impossibility=pool_reasons.no_pool(group, bars, self.cluster.pools))
-            options = [self._option(lane, group, pods, name) for name, bar in bars.items() if not bar]
-            fits = [place([replace(pods, options=[option])], self._capacity) for option in options]
-            viable = [option for option, fit in zip(options, fits, strict=True) if fit.placement is not None]
-            if not viable:
-                lacks = [lack for fit in fits for lack in fit.lacks]
-                return Choices(impossibility=pool_reasons.never_placed(self.tree, lane.quota, lacks))
-            groups.append((group, replace(pods, options=viable)))
+            if (key := (*context, repr(group))) not in self._known_ways:
+                self._known_ways[key] = self._viable_ways(lane, group, pods)
+            if isinstance(ways := self._known_ways[key], str):
+                return Choices(impossibility=ways)
+            groups.append((pods, ways))
         # A last resort is let in only if the job could never run without it.
         impossibility = None
-        for resort in _Resort:
-            choice = [self._down_to(resort, lane, *each) for each in groups]
-            if (fit := place(choice, self._capacity)).placement is None:
-                impossibility = pool_reasons.never_placed(self.tree, lane.quota, fit.lacks)
+        for resort in sorted({_Resort.NONE, *(way.resort for _, ways in groups for way in ways)}):
+            choice = [_down_to(resort, *each) for each in groups]
+            if not self._fit_together(choice):
+                impossibility = pool_reasons.never_placed(self.tree, lane.quota, place(choice, self._capacity).lacks)
             elif (guaranteed := self._inside_guarantee(lane, choice)) is not None or lane.preemptible:
                 return Choices(choice, guaranteed or choice)
             else:
                 impossibility = pool_reasons.never_guaranteed(self.tree, lane.quota)
         return Choices(impossibility=impossibility)
+
+    def _viable_ways(self, lane: Lane, group: Group, pods: Pods) -> list[_Way] | str:
+        """Those in which the group alone would fit on an empty site, best first; or why there are none."""
+        bars = {pool.name: self._bar(lane, group, pool) for pool in self._in_order(group)}
+        if all(bars.values()):
+            return pool_reasons.no_pool(group, bars, self.cluster.pools)
+        ways = [way for name, bar in bars.items() if not bar for way in self._ways(lane, group, pods, name)]
+        if not (viable := [way for way in ways if self._fits_alone(pods, way)]):
+            widest = {way.option.pool: way.option for way in ways if not way.option.needs}
+            options = [way.option for way in ways if way.option is widest.get(way.option.pool, way.option)]
+            lacks = place([replace(pods, options=options)], self._capacity).lacks
+            return pool_reasons.never_placed(self.tree, lane.quota, lacks)
+        if not group.pools and any(way.option.pool in self.cluster.menus for way in viable):
+            viable.sort(key=lambda way: self._outlay(pods, way))
+        return sorted(viable, key=lambda way: way.resort)
+
+    def _fits_alone(self, pods: Pods, way: _Way) -> bool:
+        if any(amount > self._capacity(slot) for slot, amount in way.option.quota.items()):
+            return False
+        return way.selection is None or way.selection.could_take(way.option.needs or pods.needs, pods.replicas)
+
+    def _fit_together(self, groups: Sequence[Pods]) -> bool:
+        """If the first choice of each has a node for every pod of the job, none is in another's way."""
+        most = sum(pods.replicas for pods in groups)
+        firsts = [(pods.options[0], pods.on(pods.options[0]).needs) for pods in groups]
+        if all(self._selector.has_plenty(option, needs, most) for option, needs in firsts):
+            return True
+        return self._place_on_few(groups, self._capacity).placement is not None
+
+    def _place_on_few(self, groups: Sequence[Pods], room: Room) -> Fit:
+        """On an empty site, nodes of one size are alike, and the job can use no more of them than it has pods."""
+        most = sum(pods.replicas for pods in groups)
+        few = [replace(pods, options=[self._selector.cut_down(each, most) for each in pods.options]) for pods in groups]
+        return place(few, room)
+
+    def _outlay(self, pods: Pods, way: _Way) -> float:
+        """The price of the nodes that the group would need. Pools of several types have no one price to compare."""
+        pool = self.cluster.pools[way.option.pool]
+        if way.selection is None:
+            return math.inf if pool.serverless and not pool.price else pool.price * pods.replicas
+        return way.selection.outlay(way.option.needs or pods.needs, pods.replicas, pool)
 
     def _inside_guarantee(self, lane: Lane, groups: Sequence[Pods]) -> Sequence[Pods] | None:
         """If only pools are guaranteed, one group must keep to them. None if the job could never be inside."""
@@ -134,9 +193,9 @@ class Chooser:
             return [replace(pods, options=options) if pods is anchor else pods for pods in groups]
 
         if self.tree.governs(lane.demand):
-            return groups if lane.preemptible or place(groups, room).placement is not None else None
+            return groups if lane.preemptible or self._place_on_few(groups, room).placement is not None else None
         ways = (way for way in map(anchored, groups) if all(pods.options for pods in way))
-        return next((way for way in ways if place(way, room).placement is not None), None)
+        return next((way for way in ways if self._place_on_few(way, room).placement is not None), None)
 
     def _pods(self, lane: Lane) -> list[tuple[Group, Pods]]:
         found = []
@@ -147,7 +206,8 @@ class Chooser:
         has_submitter = self.cluster.is_kubernetes and self.cluster.gang_scheduler is not GangScheduler.KAI
         if lane.shape.has_stock_submitter and has_submitter:
             head = next((group for group in lane.shape.groups if group.name == HEAD), Group(HEAD, 1, {}))
-            submitter = replace(head, name=SUBMITTER, resources=STOCK_SUBMITTER, is_ray_node=False, gpu_models=())
+            submitter = replace(head, name=SUBMITTER, resources=STOCK_SUBMITTER, is_ray_node=False)
+            submitter = replace(submitter, gpu_models=(), same="")
             found.append((submitter, _unplaced(submitter, {}, STOCK_SUBMITTER)))
         return found
 
@@ -166,40 +226,51 @@ class Chooser:
         in_a_gang = self.cluster.gang_scheduler is not GangScheduler.NONE if shape.gang is None else shape.gang
         if not pool.is_open_to(self.tree.upwards(lane.quota)):
             return pool_reasons.closed_to(lane.quota)
-        if group.gpu_models and pool.gpu_model.casefold() not in map(str.casefold, group.gpu_models):
-            return pool_reasons.other_model(pool.gpu_model, group.gpu_models)
+        is_of_model = not group.gpu_models or pool.gpu_model.casefold() in map(str.casefold, group.gpu_models)
+        if not is_of_model and not model_terms(pool, group.gpu_models):
+            return pool_reasons.other_model(pool, group.gpu_models)
+        if (part := self._part(group)) and part > max(pool.gpu_slices.values(), default=0):
+            return pool_reasons.no_slice(pool, part)
+        if not part and group.resources.get(GPU) and GPU in pool.gpu_slices:
+            return pool_reasons.ONLY_SLICES
         if pool.spot and not (shape.spot and group.is_worker):
             return pool_reasons.SPOT_ONLY
         if pool.serverless and in_a_gang:
             return pool_reasons.NO_GANGS
         if pool.name not in self.cluster.by_pool:
-            unseen = Node("", {}, pool.selector, knows_labels=False)
-            return None if self.cluster.allows(group.node_terms, unseen) else pool_reasons.NOT_SELECTED
+            return None if self.cluster.may_allow(group.node_terms, pool.selector) else pool_reasons.NOT_SELECTED
         return None
 
-    def _option(self, lane: Lane, group: Group, pods: Pods, pool: str) -> Option:
-        tolerations = (*group.tolerations, *self.cluster.pools[pool].tolerations)
-        nodes = self.cluster.by_pool.get(pool)
-        if nodes is not None:
-            selected = (node for node in nodes if self.cluster.allows(group.node_terms, node))
-            nodes = [node for node in selected if tolerates_all(tolerations, node.taints)]
-        charged = self.tree.on_pool(pods.charged, pool)
+    def _part(self, group: Group) -> int:
+        return part_of_gpu(group.resources) if self.cluster.slices_gpus else 0
+
+    def _ways(self, lane: Lane, group: Group, pods: Pods, name: str) -> list[_Way]:
+        """The smallest slice first; for a group with no GPUs, the nodes that have none first."""
+        pool, charged = self.cluster.pools[name], self.tree.on_pool(pods.charged, name)
         quota = {
-            (above, name): charged[name] for above in self.tree.accounts(lane.quota, lane.user) for name in charged
+            (above, each): charged[each] for above in self.tree.accounts(lane.quota, lane.user) for each in charged
         }
-        return Option(pool, nodes, quota)
-
-    def _down_to(self, resort: _Resort, lane: Lane, group: Group, pods: Pods) -> Pods:
-        """Its options as far down as that, or further if it has none there."""
-        shuns_gpus = not group.pools and not group.gpu_models and not any(map(is_accelerator, pods.needs))
-
-        def rank(option: Option) -> _Resort:
-            if lane.shape.avoids_spot and self.cluster.pools[option.pool].spot:
-                return _Resort.SPOT_AGAIN
-            return _Resort.GPU_POOL if shuns_gpus and option.pool in self.cluster.gpu_pools else _Resort.NONE
-
-        options = sorted(pods.options, key=rank)
-        return replace(pods, options=[option for option in options if rank(option) <= max(resort, rank(options[0]))])
+        # Simulated nodes have no labels, so a whole pool is one zone.
+        same = group.same if self.cluster.is_kubernetes or group.same == HOSTNAME else ""
+        selections = [(self._selector.select(pool, group, same), _Resort.NONE)]
+        if not group.pools and not group.gpu_models and not has_accelerators(pods.needs):
+            every, is_shunned = selections[0][0], name in self.cluster.gpu_pools
+            if every and (plain := every.without_accelerators) is not every:
+                selections = [(plain, _Resort.GPU_POOL if is_shunned else _Resort.NONE), (every, _Resort.GPU_NODES)]
+            elif is_shunned:
+                selections = [(every, _Resort.GPU_NODES)]
+        sizes: list[Resources | None] = [None]
+        if part := self._part(group):
+            rest = {each: amount for each, amount in pods.needs.items() if each != GPU}
+            slices = sorted((size, each) for each, size in pool.gpu_slices.items() if size >= part)
+            sizes = [{each: UNIT, **rest} for _, each in slices]
+        ways = []
+        for selection, resort in selections:
+            for needs in sizes:
+                kept = selection and selection.in_large_domains(needs or pods.needs, pods.replicas)
+                option = Option(name, kept.nodes if kept else None, quota, needs, kept.menu if kept else None, same)
+                ways.append(_Way(option, kept, _Resort.SPOT_AGAIN if lane.shape.avoids_spot and pool.spot else resort))
+        return ways
 
     def _capacity(self, slot: Slot) -> float:
         """On an empty site. A node that is cordoned or down may come back, and other workloads may leave."""
@@ -209,6 +280,12 @@ class Chooser:
 
 
 _ANYWHERE = Choices()
+
+
+def _down_to(resort: _Resort, pods: Pods, ways: Sequence[_Way]) -> Pods:
+    """Its options as far down as that, or further if it has none there."""
+    options = [way.option for way in ways if way.resort <= max(resort, ways[0].resort)]
+    return Pods(pods.group, pods.replicas, pods.charged, pods.needs, options)
 
 
 def _unplaced(group: Group, charged: Resources, needs: Resources) -> Pods:

@@ -1,16 +1,29 @@
 """The pools and their nodes, with those that an autoscaler may still add."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Any
 
-from fairturn.domain.nodefilters import HOSTNAME, NODE_NAME, Labels, Taint, Terms, allows, has_labels, requiring
-from fairturn.domain.resources import CPU, MEMORY, PODS, Resources, is_accelerator, nonzero
-from fairturn.domain.site.model import GangScheduler, PoolRules
+from fairturn.domain.nodefilters import (
+    GPU_MODEL,
+    HOSTNAME,
+    INSTANCE_TYPE,
+    NODE_NAME,
+    Labels,
+    Taint,
+    Terms,
+    allows,
+    has_labels,
+    requiring,
+)
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import CPU, GPU, MEMORY, PODS, Resources, has_accelerators, total
+from fairturn.domain.site.model import GangScheduler, InstanceType, PoolRules
+from fairturn.engine.berths import FUTURE, Menu, berth_and_type
+from fairturn.engine.slots import AMPLE
 
-FUTURE = "+"
-"""In the name of a node that does not exist yet, and of no real one."""
-AMPLE = 10**40
+__all__ = ["AMPLE", "FUTURE", "Cluster", "Node", "by_precedence", "model_terms", "pool_of", "pool_terms"]
 
 _MOST_TERMS = 32
 # Every node has some of these, so a pool's `node` that leaves one out does not mean none.
@@ -29,6 +42,8 @@ class Node:
     usable: bool = True
     """Ready, and not cordoned."""
     knows_labels: bool = True
+    menu: Menu | None = None
+    """What it may become, if it is a berth."""
 
 
 def pool_of(labels: Labels, pools: Sequence[PoolRules]) -> PoolRules | None:
@@ -54,8 +69,37 @@ def pool_terms(pool: PoolRules, pools: Sequence[PoolRules]) -> Terms:
     return [term for without in lacking if (term := [*requiring(pool.selector), *without])]
 
 
+def model_terms(pool: PoolRules, models: Sequence[str]) -> Terms:
+    """Node affinity for those GPU models, in a pool whose instance types have several."""
+    if pool.gpu_model or not models:
+        return []
+    wanted = set(map(str.casefold, models))
+    names = [each.name for each in pool.instance_types if each.labels.get(GPU_MODEL, "").casefold() in wanted]
+    return [[{"key": INSTANCE_TYPE, "operator": "In", "values": names}]] if names else []
+
+
 def by_precedence(pools: Sequence[PoolRules]) -> list[PoolRules]:
     return sorted(pools, key=lambda pool: -len(pool.selector))
+
+
+class _Nodes(dict[str, Node]):
+    """Lists each berth once, but knows it under the name of every type that it may take."""
+
+    def __missing__(self, name: str) -> Node:
+        berth_name, type_name = berth_and_type(name) or ("", "")
+        berth = super().get(berth_name)
+        if berth is None or berth.menu is None or (chosen := berth.menu.by_name.get(type_name)) is None:
+            raise KeyError(name)
+        return Node(name, chosen.size, chosen.labels, berth.taints, knows_labels=False)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+    def __contains__(self, name: Any) -> bool:
+        return self.get(name) is not None
 
 
 class Cluster:
@@ -70,36 +114,88 @@ class Cluster:
         self.is_kubernetes = nodes is not None
         self.gang_scheduler = gang_scheduler
         members: dict[str, list[Node]] = {pool.name: [] for pool in pools}
+        in_turn = by_precedence(pools)
         for node in nodes or ():
-            if pool := pool_of(node.labels, pools):
-                members[pool.name].append(node)
+            for pool in in_turn:
+                if has_labels(node.labels, pool.selector):
+                    members[pool.name].append(node)
+                    break
+        self.menus = {pool.name: _menu(pool) for pool in pools if pool.instance_types}
         self.by_pool = {pool.name: self._nodes(pool, members[pool.name]) for pool in pools if self._has_nodes(pool)}
-        """A pool that is missing here always has room."""
-        self.nodes = {node.name: node for nodes in self.by_pool.values() for node in nodes}
-        self.gpu_pools = {pool.name for pool in pools if self._has_accelerators(pool)}
-        self._selecting_keys = {key for pool in pools for key in pool.selector}
+        """Real nodes first. A pool that is missing here always has room."""
+        self.nodes: dict[str, Node] = _Nodes({node.name: node for nodes in self.by_pool.values() for node in nodes})
+        self.gpu_pools = {pool.name for pool in pools if self._is_for_accelerators(pool)}
+        self.slices_gpus = self.is_kubernetes or any(pool.gpu_slices for pool in pools)
+        """Otherwise there is only local Ray, which can share any GPU."""
+        self._selecting_keys = {NODE_NAME, HOSTNAME, *(key for pool in pools for key in pool.selector)}
 
     def allows(self, terms: Terms, node: Node) -> bool:
         if node.knows_labels:
             return not terms or allows(terms, {**node.labels, NODE_NAME: node.name})
-        # Of a node that nobody has seen, only the labels that tell pools apart are known; it may have any other.
-        known = {*self._selecting_keys, NODE_NAME, HOSTNAME}
-        return allows([[each for each in term if each["key"] in known] for term in terms], node.labels)
+        return self.may_allow(terms, node.labels)
+
+    def may_allow(self, terms: Terms, labels: Labels) -> bool:
+        """A node that nobody has seen has these labels, no others that tell pools apart, and perhaps any more."""
+        known = self._selecting_keys
+        return allows(
+            [[each for each in term if each["key"] in known or each["key"] in labels] for term in terms], labels
+        )
+
+    def capacity(self) -> Resources:
+        """Of all the nodes that there may be, with slices counted as the GPUs that they are parts of."""
+        sizes = []
+        for name, nodes in self.by_pool.items():
+            size, slices = total(node.size for node in nodes), self.pools[name].gpu_slices
+            parts = sum(size.pop(each, 0) * part // UNIT for each, part in slices.items())
+            sizes += [size, {GPU: parts} if parts else {}]
+        return total(sizes)
 
     def _has_nodes(self, pool: PoolRules) -> bool:
-        return not pool.serverless and (self.is_kubernetes or bool(pool.node))
+        return not pool.serverless and (self.is_kubernetes or bool(pool.node or pool.instance_types))
 
-    def _has_accelerators(self, pool: PoolRules) -> bool:
-        sizes = (pool.node, *(node.size for node in self.by_pool.get(pool.name, ())))
-        return bool(pool.gpu_model) or any(is_accelerator(name) for size in sizes for name in nonzero(size))
+    def _is_for_accelerators(self, pool: PoolRules) -> bool:
+        if pool.gpu_model or pool.gpu_slices:
+            return True
+        if pool.instance_types:
+            return all(has_accelerators(each.size) for each in pool.instance_types)
+        names = {name for node in self.by_pool.get(pool.name, ()) for name, amount in node.size.items() if amount}
+        return has_accelerators(pool.node) or has_accelerators(dict.fromkeys(names, UNIT))
 
     def _nodes(self, pool: PoolRules, real: list[Node]) -> list[Node]:
-        like = Node("", {**_UNSTATED, **pool.node}, pool.selector, knows_labels=False)
-        if not self.is_kubernetes:
-            real = [replace(like, name=f"{pool.name}/{number}") for number in range(pool.nodes)]
-        elif real:
-            sample = max(real, key=lambda node: (node.usable, node.size.get(CPU, 0)))
+        menu = self.menus.get(pool.name)
+        size: Resources = {**_UNSTATED, **_as_offered(pool.node, pool)}
+        labels, taints = pool.selector, list[Taint]()
+        if sample := max(real, key=lambda node: (node.usable, node.size.get(CPU, 0)), default=None):
+            size, taints = _as_offered({**sample.size, **pool.node}, pool), list(sample.taints)
             labels = {key: value for key, value in sample.labels.items() if key != HOSTNAME}
-            like = Node("", {**sample.size, **pool.node}, labels, sample.taints)
-        to_come = pool.max_nodes - len(real) if pool.node or real else 0
-        return [*real, *(replace(like, name=f"{pool.name}{FUTURE}{number}") for number in range(to_come))]
+        if not self.is_kubernetes:
+            like = menu.types[0] if menu else InstanceType("", size, 0, labels)
+            real = [Node(f"{pool.name}/{n}", like.size, like.labels, knows_labels=False) for n in range(pool.nodes)]
+        to_come = range(pool.max_nodes - len(real) if pool.node or menu or real else 0)
+        if menu:
+            size, labels, sample = menu.berth_size, pool.selector, None
+        is_known = sample is not None
+        return [
+            *real,
+            *(Node(f"{pool.name}{FUTURE}{n}", size, labels, taints, {}, True, is_known, menu) for n in to_come),
+        ]
+
+
+def _menu(pool: PoolRules) -> Menu:
+    return Menu(
+        InstanceType(
+            each.name,
+            {**_UNSTATED, **_as_offered(each.size, pool)},
+            each.price,
+            {**each.labels, **pool.selector, INSTANCE_TYPE: each.name},
+        )
+        for each in pool.instance_types
+    )
+
+
+def _as_offered(size: Resources, pool: PoolRules) -> Resources:
+    """GPUs that are all cut one way may be stated as whole ones."""
+    if len(pool.gpu_slices) != 1 or GPU not in size or not pool.gpu_slices.keys().isdisjoint(size):
+        return size
+    [(name, part)] = pool.gpu_slices.items()
+    return {key: amount for key, amount in size.items() if key != GPU} | {name: size[GPU] * (UNIT // part)}

@@ -1,29 +1,24 @@
 """Proving that a job's pods fit: a pool for each group, and whole nodes in it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
-from fairturn.domain.resources import CPU, Resources, is_accelerator
-from fairturn.engine.cluster import FUTURE, Node
+from fairturn.domain.nodefilters import HOSTNAME
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import CPU, PODS, Resources, is_accelerator, times, total
+from fairturn.engine import berths
+from fairturn.engine.berths import FUTURE, Menu
+from fairturn.engine.cluster import Node
+from fairturn.engine.packing import Packer, Ranking, spread
+from fairturn.engine.slots import AMPLE, Room, Slot, node_of, on_node
 
-Slot: TypeAlias = tuple[str, str]
-"""A quota or a node, and a resource."""
-Room: TypeAlias = Callable[[Slot], float]
-"""How much is free there."""
+__all__ = ["Fit", "Lack", "Option", "Placed", "Placement", "Pods", "Ranking", "Room", "Slot"]
+__all__ += ["from_stored", "node_of", "on_node", "place", "spread", "to_stored"]
 
-_NODE = "node "  # no quota's name has a space
 _MOST_TRIES = 200
 _MOST_ORDERS = 4
-
-
-def on_node(node: str, resource: str) -> Slot:
-    return _NODE + node, resource
-
-
-def node_of(slot: Slot) -> str | None:
-    return slot[0].removeprefix(_NODE) if slot[0].startswith(_NODE) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +32,22 @@ class Placed:
     needs: Resources
     """What one pod takes of a node."""
     nodes: Mapping[str, int] = field(default_factory=dict)
+    opens: Mapping[str, int] = field(default_factory=dict)
+    """The berths whose type the job chooses, and how many of its pods, of all groups, go in each."""
 
     def on_nodes(self) -> dict[Slot, int]:
-        return {
-            on_node(node, name): amount * count
-            for node, count in self.nodes.items()
-            for name, amount in self.needs.items()
-        }
+        slots = {}
+        for node, count in self.nodes.items():
+            owner = on_node(node, "")[0]
+            for name, amount in self.needs.items():
+                slots[owner, name] = amount * count
+            if FUTURE in node:
+                slots.update(berths.marks(node, count))
+        return slots
+
+    def kept_clear(self) -> dict[Slot, int]:
+        """What else the job wants until it starts: no other pod in the berths that it opens."""
+        return {on_node(berth, PODS): AMPLE - pods * UNIT for berth, pods in self.opens.items()}
 
 
 Placement: TypeAlias = tuple[Placed, ...]
@@ -66,6 +70,12 @@ class Option:
     """Those that its selectors and tolerations allow; None if the pool always has room."""
     quota: Mapping[Slot, int]
     """What it would be charged under the limits that name this pool."""
+    needs: Resources | None = None
+    """What one pod takes here, if that is a slice in place of its part of a GPU."""
+    menu: Menu | None = None
+    """The instance types that it allows."""
+    same: str = ""
+    """The label on which its nodes must agree. The real ones all have it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +87,12 @@ class Pods:
     options: Sequence[Option]
     """Best first."""
 
+    def on(self, option: Option) -> "Pods":
+        """With what each needs there."""
+        return replace(self, needs=option.needs) if option.needs else self
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Lack:
     """Why a group does not fit in one pool: its quota there, or else its nodes."""
 
@@ -87,10 +101,28 @@ class Lack:
     quota: Mapping[Slot, float] = field(default_factory=dict)
     """How much is missing."""
     fitting: int = 0
-    nodes: Sequence[Mapping[Slot, float]] = ()
-    """For each node, what is missing for one pod more."""
-    own: Mapping[Slot, int] = field(default_factory=dict)
-    """What the job's other groups had taken of that."""
+    taken: Mapping[Slot, int] = field(default_factory=dict)
+    """By the job's other groups."""
+    packer: Packer | None = None
+
+    @cached_property
+    def nodes(self) -> Sequence[Mapping[Slot, float]]:
+        """For each node, what is missing for one pod more. Seldom wanted, so read it before the room changes."""
+        return self.packer.gaps() if self.packer else ()
+
+    @property
+    def own(self) -> Mapping[Slot, int]:
+        """What the job's other groups had taken of what it lacks."""
+        return {slot: self.taken[slot] for gap in (self.quota, *self.nodes) for slot in gap if slot in self.taken}
+
+    @property
+    def domains(self) -> list[set[str]]:
+        """For a group that must stay within one value of a label: the nodes that it could use with each."""
+        found: dict[str, set[str]] = {}
+        for node in self.option.nodes or () if self.option.same not in ("", HOSTNAME) and not self.quota else ():
+            found.setdefault(FUTURE if FUTURE in node.name else node.labels[self.option.same], set()).add(node.name)
+        to_come = found.pop(FUTURE, set())
+        return [names | to_come for names in found.values()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,100 +132,111 @@ class Fit:
     """Of each group that ran out of pools."""
 
 
-def place(groups: Sequence[Pods], room: Room) -> Fit:
+def place(groups: Sequence[Pods], room: Room, ranking: Ranking | None = None) -> Fit:
     """The largest pods choose first. A group gives up its first pool if a later group has no other.
 
     Packing exactly is too costly, so after a failure, the group that found no room goes first, a few times over.
+    A `ranking` that is kept up to date, of this room or of more, saves asking every node.
     """
-    in_turn = sorted(groups, key=lambda pods: [-amount for amount in _size(pods.needs)])
+    ranking = ranking or Ranking(room)
+    fit = _place(groups, room, ranking, shares_berths=False)
+    if fit.placement is None and any(lack.option.menu and lack.taken for lack in fit.lacks):
+        # The cheapest type for each group may use up the berths, where larger ones would take them all.
+        second = _place(groups, room, ranking, shares_berths=True)
+        return fit if second.placement is None else second
+    return fit
+
+
+def _place(groups: Sequence[Pods], room: Room, ranking: Ranking, *, shares_berths: bool) -> Fit:
+    in_turn = sorted(groups, key=lambda pods: _size(pods.needs), reverse=True)
     lacks: list[Lack] = []
     for _ in range(_MOST_ORDERS):
-        if (search := _Search(in_turn, room)).run():
+        if (search := _Search(in_turn, room, ranking, shares_berths)).run():
             chosen = {placed.group: placed for placed in search.chosen}
-            return Fit(tuple(chosen[pods.group] for pods in groups))
+            return Fit(_with_openings(tuple(chosen[pods.group] for pods in groups), room))
         lacks = lacks or search.lacks
-        if (stuck := search.lacks[0].pods) is in_turn[0]:
+        if (stuck := search.stuck) is in_turn[0]:
             return Fit(None, search.lacks)  # it does not fit even alone, which is the plainest thing to say
-        in_turn = [stuck, *(pods for pods in in_turn if pods is not stuck)]
+        in_turn.sort(key=lambda pods: pods is not stuck)
     return Fit(None, lacks)
 
 
+def _with_openings(placement: Placement, room: Room) -> Placement:
+    opens: dict[str, int] = {}
+    for placed in placement:
+        for node, count in placed.nodes.items():
+            if FUTURE in node and (found := berths.berth_and_type(node)) and not berths.occupancy(found[0], room):
+                opens[found[0]] = opens.get(found[0], 0) + count
+    return (replace(placement[0], opens=opens), *placement[1:]) if opens else placement
+
+
 class _Search:
-    def __init__(self, groups: Sequence[Pods], room: Room) -> None:
-        self._groups, self._room = groups, room
-        self._taken: Counter[Slot] = Counter()
+    def __init__(self, groups: Sequence[Pods], room: Room, ranking: Ranking, shares_berths: bool) -> None:
+        self._groups, self._room, self._ranking, self._shares_berths = groups, room, ranking, shares_berths
         self.chosen: list[Placed] = []
         self.lacks: list[Lack] = []
+        self.stuck: Pods | None = None
+        """The first group that ran out of pools."""
 
     def run(self) -> bool:
         """Depth first, on a stack of its own, because a job may have very many groups."""
         stack: list[tuple[int, dict[Slot, int]]] = []
+        taken: dict[Slot, int] = {}
         first = retreats = 0
         while len(stack) < len(self._groups):
-            if step := self._choose(self._groups[len(stack)], first):
-                stack.append(step)
-                self._taken.update(step[1])
+            pods = self._groups[len(stack)]
+            if (index := self._choose(pods, first, taken)) is not None:
+                stack.append((index, taken))
                 first = 0
+                if len(stack) < len(self._groups):
+                    taken = _added(taken, {**pods.options[index].quota, **self.chosen[-1].on_nodes()})
             elif not stack or (retreats := retreats + 1) > _MOST_TRIES + len(self._groups):
                 return False
             else:
                 tried, taken = stack.pop()
-                self._taken.subtract(taken)
                 self.chosen.pop()
                 first = tried + 1
         return True
 
-    def _choose(self, pods: Pods, first: int) -> tuple[int, dict[Slot, int]] | None:
+    def _choose(self, pods: Pods, first: int, taken: Mapping[Slot, int]) -> int | None:
         lacks = []
         for index, option in enumerate(pods.options[first:], first):
-            found = self._try(pods, option)
+            found = self._try(pods.on(option), option, taken)
             if isinstance(found, Placed):
                 self.chosen.append(found)
-                return index, {**option.quota, **found.on_nodes()}
+                return index
             lacks.append(found)
         self.lacks += lacks
+        self.stuck = self.stuck or pods
         return None
 
-    def _try(self, pods: Pods, option: Option) -> Placed | Lack:
-        if missing := self._missing(option.quota):
-            return Lack(pods, option, quota=missing, own=self._own(missing))
+    def _try(self, pods: Pods, option: Option, taken: Mapping[Slot, int]) -> Placed | Lack:
+        short = ((slot, amount + taken.get(slot, 0) - self._room(slot)) for slot, amount in option.quota.items())
+        if option.quota and (missing := {slot: amount for slot, amount in short if amount > 0}):
+            return Lack(pods, option, missing, taken=taken)
         if option.nodes is None:
             return Placed(pods.group, option.pool, pods.charged, pods.needs)
-        nodes = spread(option.nodes, pods.needs, pods.replicas, self._free)
+        # Pods that must share a node are packed as one.
+        bundle = pods.replicas if option.same == HOSTNAME else 1
+        needs, count = times(pods.needs, bundle), pods.replicas // bundle
+        packer = Packer(option.nodes, needs, self._room, self._ranking, taken, option.menu)
+        beside = self._still_to_come(option.pool) if self._shares_berths and option.menu else None
+        if option.same in ("", HOSTNAME):
+            nodes = times(packer.spread(count, beside), bundle)
+        else:
+            nodes = packer.within_one(option.same, count, beside)
         if (fitting := sum(nodes.values())) == pods.replicas:
             return Placed(pods.group, option.pool, pods.charged, pods.needs, nodes)
-        one_more = (
-            {on_node(node.name, name): amount * (nodes.get(node.name, 0) + 1) for name, amount in pods.needs.items()}
-            for node in option.nodes
-        )
-        gaps = list(map(self._missing, one_more))
-        return Lack(pods, option, fitting=fitting, nodes=gaps, own=self._own(slot for gap in gaps for slot in gap))
+        return Lack(pods, option, fitting=fitting, taken=taken, packer=packer)
 
-    def _own(self, slots: Iterable[Slot]) -> dict[Slot, int]:
-        return {slot: self._taken[slot] for slot in slots if self._taken[slot]} if self.chosen else {}
-
-    def _missing(self, wanted: Mapping[Slot, int]) -> dict[Slot, float]:
-        return {slot: missing for slot, amount in wanted.items() if (missing := amount - self._free(slot)) > 0}
-
-    def _free(self, slot: Slot) -> float:
-        return self._room(slot) - self._taken.get(slot, 0)
+    def _still_to_come(self, pool: str) -> Resources:
+        later = self._groups[len(self.chosen) + 1 :]
+        options = ((pods, next((each for each in pods.options if each.pool == pool), None)) for pods in later)
+        return total(times(pods.on(option).needs, pods.replicas) for pods, option in options if option)
 
 
-def spread(nodes: Sequence[Node], needs: Resources, count: int, room: Room) -> dict[str, int]:
-    """As many of the pods as fit, on the fullest nodes, and on nodes yet to be added only after all others."""
-    scarcest = next(filter(is_accelerator, needs), CPU)
-    roomy = []
-    for index, node in enumerate(nodes):
-        if (free := room(on_node(node.name, scarcest))) >= needs.get(scarcest, 0):
-            roomy.append((FUTURE in node.name, free, index))
-    placed = {}
-    for name in (nodes[index].name for *_, index in sorted(roomy)):
-        if not count:
-            break
-        if (fit := int(min(count, *(room(on_node(name, each)) // needs[each] for each in needs)))) > 0:
-            placed[name] = fit
-            count -= fit
-    return placed
+def _added(amounts: Mapping[Slot, int], more: Mapping[Slot, int]) -> dict[Slot, int]:
+    return {**amounts, **{slot: amounts.get(slot, 0) + amount for slot, amount in more.items()}}
 
 
 def _size(needs: Resources) -> tuple[int, int]:

@@ -1,18 +1,23 @@
 """The words in which the engine says why no pool takes a job."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.jobspec import Group
-from fairturn.domain.resources import PODS, describe, format_amount, in_order
+from fairturn.domain.nodefilters import GPU_MODEL, HOSTNAME
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import PODS, Resources, describe, format_amount, in_order
+from fairturn.domain.site.model import PoolRules
 from fairturn.engine import reasons
 from fairturn.engine.cluster import FUTURE
-from fairturn.engine.placement import Lack, Placement, Slot
+from fairturn.engine.placement import Lack, Placement, Slot, node_of
 from fairturn.engine.tree import QuotaTree
 
 SPOT_ONLY = "is spot, and takes only the workers of jobs with spot: true"
 NO_GANGS = "is serverless, and takes no gang-scheduled job"
 NOT_SELECTED = "is ruled out by the group's selectors"
+ONLY_SLICES = "shares its GPUs, and has no whole ones"
 
 _MOST_POOLS = 4
 
@@ -21,8 +26,16 @@ def closed_to(leaf: str) -> str:
     return f"is closed to quota {leaf}"
 
 
-def other_model(model: str, wanted: Sequence[str]) -> str:
+def other_model(pool: PoolRules, wanted: Sequence[str]) -> str:
+    model = pool.gpu_model or ", ".join(sorted({each.labels.get(GPU_MODEL, "") for each in pool.instance_types} - {""}))
     return f"has {f'{model} GPUs' if model else 'no gpu_model'}, not {' or '.join(wanted)}"
+
+
+def no_slice(pool: PoolRules, part: int) -> str:
+    asked = _fraction(part)
+    if not pool.gpu_slices:
+        return f"has no gpu_slices, which {asked} of a GPU needs"
+    return f"has no slice of {asked} of a GPU (the largest is {_fraction(max(pool.gpu_slices.values()))})"
 
 
 def no_pool(group: Group, bars: Mapping[str, str | None], pools: Collection[str]) -> str:
@@ -39,8 +52,7 @@ def never_placed(tree: QuotaTree, leaf: str, lacks: Sequence[Lack]) -> str:
 
     def comes_close(lack: Lack) -> bool:
         """A pool with no GPU at all says little about why a GPU pod does not fit."""
-        nodes = lack.option.nodes or ()
-        return bool(lack.quota) or any(all(node.size.get(name) for name in lack.pods.needs) for node in nodes)
+        return bool(lack.quota) or any(all(size.get(name) for name in lack.pods.needs) for size in _sizes(lack))
 
     return _explained(list(filter(comes_close, lacks)) or lacks, "Can never fit", over_max, counts_unusable=False)
 
@@ -81,22 +93,40 @@ def _nodes(lack: Lack, verdict: str, *, counts_unusable: bool) -> str:
     each = describe({name: amount for name, amount in pods.needs.items() if name != PODS}) or "nothing"
     request = f"request {_count(pods.replicas, 'pod')} of {each} for group {pods.group}"
     request += " beside the job's other groups" * bool(lack.own)
+    same = lack.option.same
+    request += {"": "", HOSTNAME: " on one node"}.get(same, f" within one {same}")
     if not nodes:
-        return f"{verdict} nodes in pool {lack.option.pool}: {request}, and it has no node that they may use"
-    short_of = [
-        resource for node, missing in zip(nodes, lack.nodes, strict=True) for _, resource in missing if node.usable
-    ]
-    scarcest = max(in_order(set(short_of)), key=short_of.count, default="")
+        which = f"has the label {same} and that " * (same not in ("", HOSTNAME))
+        return f"{verdict} nodes in pool {lack.option.pool}: {request}, and it has no node that {which}they may use"
+    unusable = {node.name for node in nodes if not node.usable}
+    short_of = Counter(slot[1] for gap in lack.nodes for slot in gap if node_of(slot) not in unusable)
+    if menu := lack.option.menu:  # a berth lacks nothing until it has a type, and then often only to be vacated
+        del short_of[PODS]
+        bundle = pods.replicas if same == HOSTNAME else 1
+        short_of.update(name for name, amount in pods.needs.items() if amount * bundle > menu.largest.get(name, 0))
+    scarcest = max(in_order(short_of), key=short_of.__getitem__, default="")
     notes = {
         "yet to be added": sum(FUTURE in node.name for node in nodes),
         "cordoned or not ready": sum(not node.usable for node in nodes) * counts_unusable,
     }
     remarks = [f"{count} {note}" for note, count in notes.items() if count]
     if scarcest and not counts_unusable:
-        remarks.append(f"the largest has {format_amount(scarcest, max(node.size.get(scarcest, 0) for node in nodes))}")
+        remarks.append(
+            f"the largest has {format_amount(scarcest, max(size.get(scarcest, 0) for size in _sizes(lack)))}"
+        )
     where = _count(len(nodes), "node") + (f" ({', '.join(remarks)})" if remarks else "")
     what = f"nodes({scarcest})" if scarcest else "nodes"
-    return f"{verdict} {what} in pool {lack.option.pool}: {request}, room for {lack.fitting} on {where}"
+    room = {"": f"for {lack.fitting} on", HOSTNAME: "on none of"}.get(same, f"for at most {lack.fitting} in one, on")
+    return f"{verdict} {what} in pool {lack.option.pool}: {request}, room {room} {where}"
+
+
+def _sizes(lack: Lack) -> list[Resources]:
+    menu = lack.option.menu
+    return [menu.largest if menu and node.menu else node.size for node in lack.option.nodes or ()]
+
+
+def _fraction(part: int) -> str:
+    return f"{part / UNIT:g}"
 
 
 def _listed(causes: Sequence[str]) -> str:

@@ -1,0 +1,21 @@
+"""Where amounts are counted: under a quota, or on a node."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Slot: TypeAlias = tuple[str, str]
+"""A quota or a node, and a resource."""
+Room: TypeAlias = Callable[[Slot], float]
+"""How much is free there."""
+
+AMPLE = 10**40
+
+_NODE = "node "  # no quota's name has a space
+
+
+def on_node(node: str, resource: str) -> Slot:
+    return _NODE + node, resource
+
+
+def node_of(slot: Slot) -> str | None:
+    return slot[0].removeprefix(_NODE) if slot[0].startswith(_NODE) else None
