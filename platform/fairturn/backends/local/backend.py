@@ -5,7 +5,7 @@ import http.client
 import json
 import shutil
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from fairturn.backends.base import (
     Observation,
     Phase,
     PodReport,
+    Size,
     Target,
 )
 from fairturn.backends.local import review
@@ -94,6 +95,10 @@ class LocalRay:
 
     def report(self, target: Target) -> list[PodReport]:
         return []
+
+    def resize(self, target: Target, wanted: Callable[[], Size]) -> int | None:
+        """There are no pods here; only the charge changes."""
+        return wanted().version
 
     def stop(self, target: Target) -> None:
         self._address().gate(target.name).shut()
