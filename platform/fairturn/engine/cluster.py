@@ -90,7 +90,7 @@ class _Nodes(dict[str, Node]):
         berth = super().get(berth_name)
         if berth is None or berth.menu is None or (chosen := berth.menu.by_name.get(type_name)) is None:
             raise KeyError(name)
-        return Node(name, chosen.size, chosen.labels, berth.taints, knows_labels=False)
+        return Node(name, chosen.size, {**chosen.labels, HOSTNAME: name}, berth.taints, knows_labels=False)
 
     def get(self, name: str, default: Any = None) -> Any:
         try:
@@ -99,7 +99,7 @@ class _Nodes(dict[str, Node]):
             return default
 
     def __contains__(self, name: Any) -> bool:
-        return self.get(name) is not None
+        return dict.__contains__(self, name) or self.get(name) is not None
 
 
 class Cluster:
@@ -167,18 +167,17 @@ class Cluster:
         labels, taints = pool.selector, list[Taint]()
         if sample := max(real, key=lambda node: (node.usable, node.size.get(CPU, 0)), default=None):
             size, taints = _as_offered({**sample.size, **pool.node}, pool), list(sample.taints)
-            labels = {key: value for key, value in sample.labels.items() if key != HOSTNAME}
+            labels = sample.labels
         if not self.is_kubernetes:
             like = menu.types[0] if menu else InstanceType("", size, 0, labels)
-            real = [Node(f"{pool.name}/{n}", like.size, like.labels, knows_labels=False) for n in range(pool.nodes)]
-        to_come = range(pool.max_nodes - len(real) if pool.node or menu or real else 0)
+            names = (f"{pool.name}/{number}" for number in range(pool.nodes))
+            real = [Node(name, like.size, {**like.labels, HOSTNAME: name}, knows_labels=False) for name in names]
+        to_come = pool.max_nodes - len(real) if pool.node or menu or real else 0
         if menu:
-            size, labels, sample = menu.berth_size, pool.selector, None
-        is_known = sample is not None
-        return [
-            *real,
-            *(Node(f"{pool.name}{FUTURE}{n}", size, labels, taints, {}, True, is_known, menu) for n in to_come),
-        ]
+            size, labels = menu.berth_size, pool.selector
+        names = (f"{pool.name}{FUTURE}{number}" for number in range(to_come))
+        is_known = sample is not None and menu is None
+        return real + [Node(name, size, {**labels, HOSTNAME: name}, taints, {}, True, is_known, menu) for name in names]
 
 
 def _menu(pool: PoolRules) -> Menu:

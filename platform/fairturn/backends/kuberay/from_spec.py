@@ -1,8 +1,15 @@
 """The RayJob manifest that a job spec stands for."""
 
+import json
+import re
+
 from fairturn.backends.kuberay.api import Json
 from fairturn.domain.jobspec import Group, JobSpec, own_name
-from fairturn.domain.resources import CPU, format_amount, nonzero
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import CPU, Resources, format_amount, nonzero
+
+_RAY_GPU = re.compile(r"/(.*gpu(\.shared)?|mig-.+)$|^gpu\.intel\.com/(i915|xe)$")
+_RAY_NAMES = {"google.com/tpu": "TPU", "aws.amazon.com/neuroncore": "neuron_cores", "habana.ai/gaudi": "HPU"}
 
 
 def manifest_for(spec: JobSpec, default_image: str) -> Json:
@@ -35,6 +42,16 @@ def _group(spec: JobSpec, group: Group, image: str) -> Json:
         ],
     }
     volumes = [{"name": f"mount-{index}", **source} for index, (_, source) in enumerate(mounts)]
-    # With no CPU limit to go by, Ray would hand out every CPU of the node.
-    start = {} if CPU in amounts else {"num-cpus": "1"}
+    start = _start_params(nonzero(group.resources))
     return {"rayStartParams": start, "template": {"spec": {"containers": [container], "volumes": volumes}}}
+
+
+def _start_params(resources: Resources) -> dict[str, str]:
+    """Which devices KubeRay tells Ray of by itself depends on its version."""
+    # With no CPU limit to go by, Ray would hand out every CPU of the node.
+    params = {} if CPU in resources else {"num-cpus": "1"}
+    if gpus := sum(amount // UNIT for name, amount in resources.items() if _RAY_GPU.search(name)):
+        params["num-gpus"] = str(gpus)
+    if others := {ray: resources[name] // UNIT for name, ray in _RAY_NAMES.items() if name in resources}:
+        params["resources"] = f"'{json.dumps(others)}'"  # KubeRay pastes it into a shell command
+    return params

@@ -3,11 +3,13 @@
 import json
 import re
 
-from fairturn.backends.kuberay import render
+from fairturn.backends.kuberay import hardware, render
 from fairturn.backends.runtime_env import refuse_local_paths, working_dir_notes
 from fairturn.domain import metadata as keys
 from fairturn.domain.errors import InvalidInput, quoted
-from fairturn.domain.jobspec import JobSpec, own_name
+from fairturn.domain.jobspec import ENTRYPOINT, JobSpec, own_name
+from fairturn.domain.quantities import UNIT
+from fairturn.domain.resources import GPU, part_of_gpu
 from fairturn.domain.site.model import GangScheduler, Settings
 
 # Linux passes a program no variable or argument above 128 KiB, and Kubernetes stores no ConfigMap above 1 MiB.
@@ -25,6 +27,7 @@ def review(spec: JobSpec, settings: Settings, *, has_code: bool, can_serve_code:
     for group in spec.groups:
         if not _GROUP_NAME.fullmatch(name := own_name(group.name)) and (group.replicas or not spec.manifest):
             raise InvalidInput(f"the group name {quoted(name)} goes into pods' names; use letters, digits and dashes")
+    _review_devices(spec)
     if len(json.dumps(render.submission(spec), ensure_ascii=False).encode()) > _LONGEST_SUBMISSION:
         raise InvalidInput(f"with the entrypoint, it is over {_LONGEST_SUBMISSION:,} bytes", field="runtime_env")
     notes = []
@@ -34,6 +37,18 @@ def review(spec: JobSpec, settings: Settings, *, has_code: bool, can_serve_code:
         return notes + _review_manifest(spec, settings, has_code=has_code)
     refuse_local_paths(spec.runtime_env, has_code=has_code)
     return notes + working_dir_notes(spec.runtime_env, has_code=has_code)
+
+
+def _review_devices(job: JobSpec) -> None:
+    pods = {name: group["template"]["spec"] for name, group in hardware.groups_of((job.manifest or {}).get("spec", {}))}
+    for group in (each for each in job.groups if each.name != ENTRYPOINT):
+        part, who = part_of_gpu(group.resources), f"group {own_name(group.name)}"
+        for name, amount in group.resources.items():
+            if "/" in name and amount % UNIT and not (name == GPU and part):
+                rule = "whole GPUs, or a part of one" if name == GPU else "a whole number"
+                raise InvalidInput(f"{who} asks for {amount / UNIT:g} {name}; ask for {rule}", field="resources")
+        if part and group.name in pods and len(hardware.gpu_containers(pods[group.name])) > 1:
+            raise InvalidInput(f"{who} takes one slice of a GPU, so only one of its containers may ask for it")
 
 
 def _review_manifest(job: JobSpec, settings: Settings, *, has_code: bool) -> list[str]:

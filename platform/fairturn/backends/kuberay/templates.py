@@ -64,3 +64,11 @@ def confine(pod: Json, destination: Destination) -> None:
     if destination.preferred_hosts:
         planned = {"key": HOSTNAME, "operator": "In", "values": list(destination.preferred_hosts)}
         affinity.setdefault(_PREFERRED, []).append({"weight": 100, "preference": {"matchExpressions": [planned]}})
+
+
+def keep_together(pod: Json, key: str, peers: Mapping[str, str]) -> None:
+    """Kubernetes lets the first of them go anywhere, since it matches its own selector."""
+    affinity = pod.get("affinity") or {}
+    theirs = affinity.get("podAffinity") or {}
+    terms = [*(theirs.get(_REQUIRED) or ()), {"topologyKey": key, "labelSelector": {"matchLabels": dict(peers)}}]
+    pod["affinity"] = affinity | {"podAffinity": theirs | {_REQUIRED: terms}}

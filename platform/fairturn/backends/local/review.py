@@ -30,6 +30,8 @@ def review(spec: JobSpec, *, has_code: bool) -> list[str]:
         )
     if spec.secrets or spec.volumes:
         notes.append("Secrets and volumes are ignored: local Ray has none")
+    if any(group.same for group in spec.groups):
+        notes.append("`same` changes only how the job is counted: local Ray runs everything on one machine")
     for key in _NEEDS_CONTAINERS:
         if key in spec.runtime_env:
             notes.append(f"The runtime environment's {key} is ignored: local Ray runs no containers")
