@@ -10,10 +10,13 @@ from apps.audit.models import AuditRecord
 from apps.jobs import attempts, control
 from apps.jobs.models import Attempt, Hold, Job
 from apps.pools.models import Pool
+from apps.pools.selectors import current_pools
 from apps.pools.services import record_nodes
 from apps.scheduler import sync
+from apps.scheduler.destinations import destinations_of
 from apps.scheduler.quota_status import quota_statuses
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound
+from fairturn.domain.nodefilters import HOSTNAME
 from fairturn.domain.states import Outcome
 from fairturn.engine.cluster import Node
 from support.manifests import rayjob, template
@@ -108,6 +111,18 @@ class TestOnKubernetes:
         with pytest.raises(Forbidden, match="the pool vault, which is closed to the quota intern-text"):
             site.submit_file(site.intern, rayjob(worker=template(**pod)))
         assert state(site.submit_file(site.outsider, rayjob(worker=template(**pod)))) == "queued"
+
+    def test_a_group_whose_node_is_yet_to_be_added_keeps_together_and_off_the_others(self, site):
+        site.apply("pools: [{name: cpu, max_nodes: 2, node: {cpu: 8}}]")
+        record_nodes([Node("n", {"cpu": 4000, "memory": 10**15, "pods": 10_000}, {HOSTNAME: "host"})], ())
+        job = site.submit(
+            site.intern, cpu=1, workers=[{"name": "w", "replicas": 3, "resources": {"cpu": 2}, "same": "node"}]
+        )
+        sync.mark_fresh()
+        run_pass()
+        destination = destinations_of(attempt_of(job), current_pools())["w"]
+        assert destination.same == HOSTNAME
+        assert destination.terms == [[{"key": HOSTNAME, "operator": "NotIn", "values": ["host"]}]]
 
     def test_the_policy_holds_for_site_admins_too(self, site):
         with pytest.raises(Forbidden, match="not allowed for the department text"):

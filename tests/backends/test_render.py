@@ -146,3 +146,63 @@ def test_no_label_can_hide_a_pod_from_fairturn_or_from_kuberay():
         "fairturn.io/installation": "here",
         "fairturn.io/attempt": "a-1",
     }
+
+
+def worker_of(job, **destination):
+    destinations = dict.fromkeys(("w", "small-group"), Destination([], **destination)) if destination else None
+    return rendered(job, destinations)["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]
+
+
+def asking(resources, **fields):
+    return SPEC | {"workers": [{"name": "w", "resources": {"cpu": 1, **resources}, **fields}]}
+
+
+@pytest.mark.parametrize(
+    ("resource", "params"),
+    [
+        ("nvidia.com/gpu", {"num-gpus": "2"}),
+        ("amd.com/gpu", {"num-gpus": "2"}),
+        ("nvidia.com/mig-1g.10gb", {"num-gpus": "2"}),
+        ("gpu.intel.com/i915", {"num-gpus": "2"}),
+        ("google.com/tpu", {"resources": "'{\"TPU\": 2}'"}),
+        ("aws.amazon.com/neuroncore", {"resources": "'{\"neuron_cores\": 2}'"}),
+        ("aws.amazon.com/neuron", {}),
+    ],
+)
+def test_any_makers_devices_reach_the_pod_and_ray(resource, params):
+    worker, amounts = worker_of(asking({resource: 2})), {"cpu": "1", resource: "2"}
+    assert worker["template"]["spec"]["containers"][0]["resources"] == {"requests": amounts, "limits": amounts}
+    assert worker["rayStartParams"] == params
+
+
+@pytest.mark.parametrize("resource", ["nvidia.com/gpu.shared", "nvidia.com/gpu"])
+def test_a_part_of_a_gpu_becomes_one_slice_which_ray_takes_for_a_gpu(resource):
+    manifest = rayjob(worker=template(container={"resources": {"limits": {"cpu": "1", "nvidia.com/gpu": "250m"}}}))
+    for worker in (worker_of(job, gpu_slice=resource) for job in (asking({"gpu": 0.25}), manifest)):
+        resources = worker["template"]["spec"]["containers"][0]["resources"]
+        assert (resources["limits"], resources["requests"][resource]) == ({"cpu": "1", resource: "1"}, "1")
+        assert worker["rayStartParams"] == {"num-gpus": "1"}
+    manifest["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]["resources"] = {"CPU": "4"}
+    worker = worker_of(manifest, gpu_slice=resource)
+    assert (worker["resources"], worker["rayStartParams"]) == ({"CPU": "4", "GPU": "1"}, {})
+
+
+def test_pods_keep_together_by_affinity_unless_their_nodes_say_where():
+    job = asking({}, same="rack")
+    peers = {"matchLabels": {"fairturn.io/attempt": "a-1", "ray.io/group": "w"}}
+    for worker in (worker_of(job), worker_of(job, same="rack")):
+        [terms] = worker["template"]["spec"]["affinity"]["podAffinity"].values()
+        assert terms == [{"topologyKey": "rack", "labelSelector": peers}]
+    assert "affinity" not in worker_of(job, same="")["template"]["spec"]
+
+
+def test_fractions_that_no_slice_can_stand_for_are_refused():
+    part = {"resources": {"limits": {"nvidia.com/gpu": "250m"}}}
+    twice = rayjob(worker=template(container=part, initContainers=[{"name": "warm", "image": "i", **part}]))
+    for job, message in [
+        (asking({"gpu": 1.5}), "asks for 1.5 nvidia.com/gpu; ask for whole GPUs, or a part of one"),
+        (asking({"amd.com/gpu": 0.5}), "ask for a whole number"),
+        (twice, "only one of its containers may ask"),
+    ]:
+        with pytest.raises(InvalidInput, match=message):
+            review(read_job([read_data(job)]), Settings(), has_code=False, can_serve_code=True)

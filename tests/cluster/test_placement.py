@@ -9,6 +9,7 @@ from support.manifests import rayjob, template
 from support.waiting import eventually
 
 CPU_NODES, GPU_NODES = {"cpu-0", "cpu-1", "cpu-2"}, {"gpu-0", "gpu-1"}
+ZONE = "topology.kubernetes.io/zone"
 POLICY = """
 apiVersion: scheduling.alibabacloud.com/v1alpha1
 kind: ResourcePolicy
@@ -48,6 +49,55 @@ def test_each_group_lands_on_its_pool_and_nowhere_else(fairturn):
         "for group w, room for 1 on 2 nodes"
     )
     assert [pool["name"] for pool in fairturn.client("lab-member").pools()] == ["cpu", "gpu", "small"]
+
+
+def test_eight_small_jobs_fill_one_gpu_node_and_leave_the_other_whole(fairturn):
+    jobs = [fairturn.submit(resources={"cpu": 1, "gpu": 1}) for _ in range(8)]
+    [filled] = set().union(*(nodes_by_group(fairturn, job)["headgroup"] for job in jobs))
+    large = fairturn.submit(resources={"cpu": 1, "gpu": 8})
+    assert nodes_by_group(fairturn, large)["headgroup"] == GPU_NODES - {filled}
+
+
+def test_models_slices_and_zones_hold_on_the_real_scheduler(fairturn, cluster):
+    mig, zones = "nvidia.com/mig-2g.20gb", {"l4-0": "a", "l4-1": "b", "l4-2": "b", "l4-3": "c"}
+    cheap = {"name": "l4", "selector": {"pool": "l4"}, "gpu_model": "L4", "price": 0.1, "gpu_slices": {mig: 0.285}}
+    to_come = {"name": "new", "selector": {"pool": "new"}, "max_nodes": 2, "node": {"cpu": 4}, "price": 99}
+    fairturn.apply(pools=[*fairturn.site()["pools"], cheap, to_come])
+    for name, zone in zones.items():
+        add_node(cluster, name, 64, {"pool": "l4", ZONE: zone}, gpu=2)
+    cluster.api.patch(
+        path("nodes", None, "l4-0", "status"), {"status": {"capacity": {mig: "3"}, "allocatable": {mig: "3"}}}
+    )
+    eventually(lambda: (pool := fairturn.admin.pools()[-2])["nodes"] == 4 and mig in pool["size"])
+
+    gpu = {"resources": {"cpu": 1, "gpu": 1}}
+    mixed = fairturn.submit(
+        workers=[
+            {"name": "load", "replicas": 2, "resources": {"cpu": 4}},
+            {"name": "fit", "replicas": 2, "gpu_models": ["A100"], **gpu},
+            {"name": "near", "replicas": 3, "gpu_models": ["L4"], "same": "zone", **gpu},
+            {"name": "part", "replicas": 2, "resources": {"cpu": 1, "gpu": 0.25}},
+        ]
+    )
+    nodes = nodes_by_group(fairturn, mixed)
+    assert nodes["headgroup"] | nodes["load"] | nodes["submitter"] <= CPU_NODES
+    assert nodes["fit"] <= GPU_NODES
+    assert (nodes["near"], nodes["part"]) == ({"l4-1", "l4-2"}, {"l4-0"})
+    assert next(each["used"] for each in fairturn.admin.quotas() if each["name"] == "lab")["nvidia.com/gpu"] == 5.5
+    assert fairturn.admin.pools()[-2]["free"][mig] == 1
+
+    # Only pod affinity keeps these in one zone, and the scheduler would rather spread them.
+    late = fairturn.submit(
+        workers=[{"name": "w", "replicas": 4, "resources": {"cpu": 1}, "pools": ["new"], "same": "zone"}]
+    )
+    eventually(lambda: len(fairturn.pods(late, "ray.io/group=w")) == 4)
+    for zone in "ab":
+        add_node(cluster, f"new-{zone}", 4, {"pool": "new", ZONE: zone}, taints=["booting"])
+    cluster.plane.kubectl("taint", "nodes", "new-a", "new-b", "booting-")
+    assert len(nodes_by_group(fairturn, late)["w"]) == 1
+    fairturn.reset()
+    for name in (*zones, "new-a", "new-b"):
+        cluster.kubelet.remove_node(name)
 
 
 def test_the_users_affinity_and_the_pools_narrow_each_other(fairturn):

@@ -29,6 +29,11 @@ def berth_and_type(node: str) -> tuple[str, str] | None:
     return (FUTURE.join(parts[:2]), parts[2]) if len(parts) == 3 else None
 
 
+def berth_of(node: str) -> str:
+    """Its own name, if it is in none."""
+    return (berth_and_type(node) or (node,))[0]
+
+
 def marks(node: str, pods: int) -> dict[Slot, int]:
     """What pods on that node add to its berth, if it is in one."""
     if (found := berth_and_type(node)) is None:

@@ -72,6 +72,7 @@ class Chooser:
     def __init__(self, tree: QuotaTree, cluster: Cluster) -> None:
         self.tree, self.cluster = tree, cluster
         self._known: dict[tuple[tuple[str, ...], str, bool], Choices] = {}
+        self._by_lane: dict[int, tuple[Lane, Choices]] = {}
         self._needs: dict[int, Needs] = {}
         self._selector = Selector(cluster)
         self._known_ways: dict[tuple[object, ...], list[_Way] | str] = {}
@@ -89,10 +90,13 @@ class Chooser:
     def choices(self, lane: Lane) -> Choices:
         if not self.cluster.pools:
             return _ANYWHERE if lane.preemptible or self.tree.governs(lane.demand) else self._work_out(lane)
-        key = (self.tree.accounts(lane.quota, lane.user), lane.shape.key, lane.preemptible)
-        if key not in self._known:
-            self._known[key] = self._work_out(lane)
-        return self._known[key]
+        known = self._by_lane.get(lane.id)
+        if known is None or known[0] is not lane:
+            key = (self.tree.accounts(lane.quota, lane.user), repr(lane.shape), lane.preemptible)
+            if key not in self._known:
+                self._known[key] = self._work_out(lane)
+            known = self._by_lane[lane.id] = (lane, self._known[key])
+        return known[1]
 
     def still_allows(self, lane: Lane, placement: Placement) -> bool:
         """Whether a placement that was made under an earlier configuration could be made under this one."""

@@ -2,7 +2,7 @@
 
 import bisect
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -10,7 +10,7 @@ from fairturn.domain.resources import CPU, PODS, Resources, is_accelerator
 from fairturn.engine import berths
 from fairturn.engine.berths import FUTURE, Menu
 from fairturn.engine.cluster import Node
-from fairturn.engine.slots import AMPLE, Room, Slot, on_node
+from fairturn.engine.slots import Room, Slot, account_of, on_node
 
 _NOTHING: Mapping[Slot, int] = {}
 
@@ -90,14 +90,16 @@ class Packer:
 
     def within_one(self, label: str, count: int, beside: Resources | None = None) -> dict[str, int]:
         """In the fullest value of the label that takes them all; else in the roomiest, which new nodes then join."""
-        domains: dict[str, dict[str, int]] = defaultdict(dict)
+        domains: dict[str, list[Node]] = defaultdict(list)
+        free: Counter[str] = Counter()
         for node in self._roomy(future=False):
-            if pods := self._pods_on(node.name, AMPLE):
-                domains[node.labels[label]][node.name] = pods
-        room = {value: sum(pods.values()) for value, pods in domains.items()}
-        enough = [value for value in room if room[value] >= count]
-        chosen = min(enough, key=room.__getitem__) if enough else max(room, key=room.__getitem__, default="")
-        placed = self._fill(domains[chosen], count)
+            domains[node.labels[label]].append(node)
+            free[node.labels[label]] += int(self._free(on_node(node.name, self._scarcest)))
+        placed: dict[str, int] = {}
+        for value in sorted(domains, key=free.__getitem__):
+            placed = max(placed, self._fill(domains[value], count), key=lambda pods: sum(pods.values()))
+            if sum(placed.values()) == count:
+                break
         return placed | self._on_new_nodes(count - sum(placed.values()), beside)
 
     def gaps(self) -> list[dict[Slot, float]]:
@@ -113,7 +115,7 @@ class Packer:
         return gaps
 
     def _gap(self, node: str) -> dict[Slot, float]:
-        owner, free = on_node(node, "")[0], self._free
+        owner, free = account_of(node), self._free
         room = [(name, amount, free((owner, name))) for name, amount in self._needs.items()]
         pods = max(0, min([left // amount for _, amount, left in room])) + 1
         return {(owner, name): amount * pods - left for name, amount, left in room if amount * pods > left}
@@ -123,7 +125,7 @@ class Packer:
         return self._ranking.fullest(self._nodes, self._scarcest, least, self._taken, future=future)
 
     def _pods_on(self, node: str, most: int) -> int:
-        owner = on_node(node, "")[0]
+        owner = account_of(node)
         for name, amount in self._needs.items():
             if (pods := self._free((owner, name)) // amount) < most:
                 if pods <= 0:

@@ -12,7 +12,7 @@ from fairturn.engine import berths
 from fairturn.engine.berths import FUTURE, Menu
 from fairturn.engine.cluster import Node
 from fairturn.engine.packing import Packer, Ranking, spread
-from fairturn.engine.slots import AMPLE, Room, Slot, node_of, on_node
+from fairturn.engine.slots import AMPLE, Room, Slot, account_of, node_of, on_node
 
 __all__ = ["Fit", "Lack", "Option", "Placed", "Placement", "Pods", "Ranking", "Room", "Slot"]
 __all__ += ["from_stored", "node_of", "on_node", "place", "spread", "to_stored"]
@@ -36,13 +36,16 @@ class Placed:
     """The berths whose type the job chooses, and how many of its pods, of all groups, go in each."""
 
     def on_nodes(self) -> dict[Slot, int]:
-        slots = {}
+        return self.add_to({})
+
+    def add_to(self, slots: dict[Slot, int]) -> dict[Slot, int]:
         for node, count in self.nodes.items():
-            owner = on_node(node, "")[0]
+            owner = account_of(node)
             for name, amount in self.needs.items():
-                slots[owner, name] = amount * count
-            if FUTURE in node:
-                slots.update(berths.marks(node, count))
+                slot = (owner, name)
+                slots[slot] = slots.get(slot, 0) + amount * count
+            for slot, amount in berths.marks(node, count).items() if FUTURE in node else ():
+                slots[slot] = slots.get(slot, 0) + amount
         return slots
 
     def kept_clear(self) -> dict[Slot, int]:
@@ -189,7 +192,8 @@ class _Search:
                 stack.append((index, taken))
                 first = 0
                 if len(stack) < len(self._groups):
-                    taken = _added(taken, {**pods.options[index].quota, **self.chosen[-1].on_nodes()})
+                    quota = {slot: taken.get(slot, 0) + amount for slot, amount in pods.options[index].quota.items()}
+                    taken = self.chosen[-1].add_to(taken | quota)
             elif not stack or (retreats := retreats + 1) > _MOST_TRIES + len(self._groups):
                 return False
             else:
@@ -233,10 +237,6 @@ class _Search:
         later = self._groups[len(self.chosen) + 1 :]
         options = ((pods, next((each for each in pods.options if each.pool == pool), None)) for pods in later)
         return total(times(pods.on(option).needs, pods.replicas) for pods, option in options if option)
-
-
-def _added(amounts: Mapping[Slot, int], more: Mapping[Slot, int]) -> dict[Slot, int]:
-    return {**amounts, **{slot: amounts.get(slot, 0) + amount for slot, amount in more.items()}}
 
 
 def _size(needs: Resources) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Where amounts are counted: under a quota, or on a node."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias
 
 Slot: TypeAlias = tuple[str, str]
@@ -13,8 +14,14 @@ AMPLE = 10**40
 _NODE = "node "  # no quota's name has a space
 
 
+@lru_cache(maxsize=2**16)
+def account_of(node: str) -> str:
+    """Always the same string, which spares hashing it again."""
+    return _NODE + node
+
+
 def on_node(node: str, resource: str) -> Slot:
-    return _NODE + node, resource
+    return account_of(node), resource
 
 
 def node_of(slot: Slot) -> str | None:
