@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from apps.accounts.models import Department
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.errors import Forbidden, InvalidInput, quoted
-from fairturn.domain.jobspec import Group, JobSpec
+from fairturn.domain.jobspec import ENTRYPOINT, Group, JobSpec
 from fairturn.domain.nodefilters import tolerates
 from fairturn.domain.privileges import check_privileges
+from fairturn.domain.resources import part_of_gpu
 from fairturn.domain.site.model import PoolRules
 
 
@@ -18,6 +19,12 @@ def vet(spec: JobSpec, leaf: str, stored: StoredTree, pools: Sequence[PoolRules]
     department = owner_of(leaf, stored)
     check_privileges(spec.privileges, department.allow if department else {}, department.name if department else None)
     open_pools = [pool for pool in pools if pool.is_open_to(stored.tree.upwards(leaf))]
+    for group in spec.groups if not any(pool.gpu_slices for pool in pools) else ():
+        if part_of_gpu(group.resources) and group.name != ENTRYPOINT:
+            raise InvalidInput(
+                f"group {group.name} asks for a part of a GPU, and no pool has gpu_slices; ask for a whole one",
+                field="resources",
+            )
     for pool in pools:
         for group in spec.groups if pool not in open_pools else ():
             if how := _reach(group, pool, open_pools):

@@ -112,6 +112,10 @@ class TestOnKubernetes:
             site.submit_file(site.intern, rayjob(worker=template(**pod)))
         assert state(site.submit_file(site.outsider, rayjob(worker=template(**pod)))) == "queued"
 
+    def test_a_part_of_a_gpu_is_refused_where_nothing_shares_them(self, site):
+        with pytest.raises(InvalidInput, match="asks for a part of a GPU, and no pool has gpu_slices"):
+            site.submit(site.intern, workers=[{"resources": {"gpu": 0.25}}])
+
     def test_a_group_whose_node_is_yet_to_be_added_keeps_together_and_off_the_others(self, site):
         site.apply("pools: [{name: cpu, max_nodes: 2, node: {cpu: 8}}]")
         record_nodes([Node("n", {"cpu": 4000, "memory": 10**15, "pods": 10_000}, {HOSTNAME: "host"})], ())

@@ -1,25 +1,30 @@
 """Labels, instance types and prices, which scenarios cannot state."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
 
 from fairturn.domain.jobspec import Group, JobSpec
 from fairturn.domain.nodefilters import GPU_MODEL, INSTANCE_TYPE, requiring
 from fairturn.domain.resources import GPU, is_accelerator
 from fairturn.domain.shape import Shape
 from fairturn.domain.site.model import InstanceType, PoolRules, QuotaNode
+from fairturn.domain.states import State
 from fairturn.engine import pool_reasons
 from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.berths import berth_and_type
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster, Node
 from fairturn.engine.ledger import Ledger
-from fairturn.engine.placement import Placed
+from fairturn.engine.placement import Placed, from_stored, to_stored
 from fairturn.engine.planner import plan
 from fairturn.engine.pricing import hourly_price, node_price
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.engine.tree import QuotaTree
+from fairturn.engine.usage import capacity
+from support.random_scenarios import played, randoms, with_pools
 
 
 def units(**amounts):
@@ -94,6 +99,13 @@ class TestSame:
             {"b1": 4, "p+0": 2}
         ]
 
+    def test_an_owner_clears_one_zone_although_cheaper_victims_are_elsewhere(self):
+        site = zoned("b2 a2 b1 a1", owner=units(gpu=8), guest=units(gpu=8))
+        active = [running(n, node, 4) for n, node in enumerate(["a1", "b1", "a2", "b2"], 1)]
+        active[1] = replace(active[1], preemptible=False)
+        [claim] = decide(site, job(9, pods(2, same="zone", gpu=4), quota="owner"), active=active).claims
+        assert (sorted(claim.victims), claim.hold.placement[0].nodes) == ([1, 3], {"a1": 1, "a2": 1})
+
     def test_a_reservation_keeps_the_zone_that_clears_first_and_no_other(self):
         active = [running(1, "a1", 3, time_limit=10**7), running(2, "b1", 2, time_limit=10**8)]
         wide, small = job(8, pods(4, same="zone", gpu=1)), job(9, pods(1, gpu=1))
@@ -147,11 +159,42 @@ class TestInstanceTypes:
         jobs = job(2, pods(1, cpu=2)), job(3, pods(1, cpu=1))
         assert [each.job.id for each in decide(arrived, *jobs, active=[first.started(0)]).admissions] == [3]
 
+    def test_an_owner_that_needs_another_type_waits_until_the_berth_is_vacant(self):
+        site, owner = templated(1, owner=units(gpu=1)), job(2, pods(1, gpu=1), quota="owner")
+        guest = decide(site, job(1, pods(1, cpu=1))).admissions[0].started(0)
+        [claim] = decide(site, owner, active=[guest]).claims
+        hold = replace(claim.hold, placement=from_stored(to_stored(claim.hold.placement)))
+        assert claim.victims == (1,)
+        assert not decide(site, owner, job(3, pods(1, cpu=1)), active=[replace(guest, stopping=True)], holds=[hold])
+        assert decide(site, owner, holds=[hold]).admissions[0].placement[0].nodes == {"p+0+t4": 1}
+
     def test_pools_are_compared_by_what_the_group_would_get(self):
         pools = [PoolRules("p", {"p": ""}, max_nodes=9, price=8, instance_types=TYPES)]
         site = chooser([*pools, PoolRules("own", {"own": ""}, node=units(cpu=16), max_nodes=9, price=20)])
         chosen = [site.choices(job(1, pods(1, cpu=cpu)).lane).groups[0].options[0].pool for cpu in (4, 5)]
         assert chosen == ["p", "own"]
+
+    @settings(max_examples=30)
+    @given(randoms)
+    def test_no_plan_counts_on_more_than_max_nodes(self, rng):
+        def some_types():
+            sizes = ({"cpu": rng.randint(2, 8), GPU: rng.choice([0, 2, 4, 6])} for _ in range(3))
+            return tuple(InstanceType(f"t{n}", size, rng.randint(1, 9)) for n, size in enumerate(sizes))
+
+        scenario = with_pools(rng)
+        pools = {each.name: replace(each, nodes=0, instance_types=some_types()) for each in scenario.site.pools}
+        jobs = played(replace(scenario, site=replace(scenario.site, pools=tuple(pools.values()))))[0].jobs.values()
+        assert {each.state for each in jobs} <= {State.SUCCEEDED, State.CANCELLED, None}
+        attempts = [attempt for each in jobs for attempt in each.attempts]
+        for moment in {attempt.start for attempt in attempts}:
+            used = Counter()
+            for placed in (placed for each in attempts if each.start <= moment < each.end for placed in each.placement):
+                for node, count in placed.nodes.items():
+                    used.update({(placed.pool, node, name): count * placed.needs.get(name, 0) for name in ("cpu", GPU)})
+            for (pool, node, name), amount in used.items():
+                assert amount <= pools[pool].instance_types[int(node[-1])].size[name]
+            for pool in pools.values():
+                assert len({node for on, node, _ in used if on == pool.name}) <= pool.max_nodes
 
 
 def test_cpu_pods_keep_to_the_plain_nodes_of_a_mixed_pool_unless_they_never_could():
@@ -164,6 +207,11 @@ def test_accelerators_are_known_by_their_names():
     names = ["amd.com/gpu", "aws.amazon.com/neuron", "gpu.intel.com/i915", "huawei.com/Ascend910", "google.com/tpu"]
     assert all(map(is_accelerator, names))
     assert not any(map(is_accelerator, ["cpu", "example.com/output", "example.com/input", "vpc.amazonaws.com/efa"]))
+
+
+def test_shares_count_slices_as_parts_of_gpus():
+    site = chooser([PoolRules("p", gpu_slices=units(gpu=0.25))], [Node("n", units(gpu=8))])
+    assert capacity(site) == units(gpu=2)
 
 
 class TestPrices:

@@ -1,6 +1,7 @@
 """The jobs that may be preempted, and which of them gives way first."""
 
 import bisect
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Set
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from functools import cached_property
 
 from fairturn.domain.resources import COUNTS
 from fairturn.engine.backlog import Lane
-from fairturn.engine.ledger import Ledger
+from fairturn.engine.ledger import Amounts, Ledger
 from fairturn.engine.placement import Slot, node_of
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.engine.tree import quota_of
@@ -52,7 +53,7 @@ class Borrowers:
                 lists[victim.quota] = [job for job in lists[victim.quota] if job.id != victim.id]
 
     def victims(
-        self, claimant: Claimant, lacking: Set[Slot], chosen: Container[int], freed: Counter[Slot]
+        self, claimant: Claimant, lacking: Set[Slot], chosen: Container[int], freed: Amounts[Slot]
     ) -> Iterator[ActiveJob]:
         """In order, those that hold something which the claimant lacks: extras, other queues' borrowers, its juniors.
 
@@ -61,7 +62,7 @@ class Borrowers:
         """
 
         def is_useful(job: ActiveJob) -> bool:
-            return job.id not in chosen and not self._ledger.footprints[job.id].keys().isdisjoint(lacking)
+            return job.id not in chosen and not lacking.isdisjoint(self._ledger.footprints[job.id])
 
         yield from filter(is_useful, self._extras(claimant))
         if not claimant.shelter and claimant.outranks_below is None:
@@ -74,32 +75,51 @@ class Borrowers:
             return freed[slot] - shrunk[slot]
 
         lacks_nodes = any(map(node_of, lacking))
-        places = {
-            leaf: 0
+        leaves = [
+            leaf
             for leaf in self._leaves_outside(claimant)
             if lacks_nodes or any(quota_of(account) in self._tree.upwards(leaf) for account, _ in lacking)
-        }
-        while places:
-            for leaf, start in list(places.items()):
-                jobs, is_exposed = self._in_leaf(leaf), self._exposure(leaf, claimant.lane, chosen, preempted)
-                useful = (each for each in range(start, len(jobs)) if is_useful(jobs[each]) and is_exposed(jobs[each]))
-                if (place := next(useful, None)) is None:
-                    del places[leaf]
-                else:
-                    places[leaf] = place
-            if places:
-                firsts = (self._by_leaf[leaf][place] for leaf, place in places.items())
-                yield min(firsts, key=lambda job: self._rank(job, preempted))
+        ]
+        yield from self._in_rank_order(leaves, claimant.lane, is_useful, chosen, preempted)
         yield from filter(is_useful, self.juniors(claimant))
 
-    def reclaimable(self, claimant: Claimant) -> Counter[Slot]:
+    def _in_rank_order(
+        self,
+        leaves: list[str],
+        lane: Lane,
+        is_useful: Callable[[ActiveJob], bool],
+        chosen: Container[int],
+        preempted: Callable[[Slot], int],
+    ) -> Iterator[ActiveJob]:
+        fronts: list[tuple[tuple[float, ...], str, int]] = []
+
+        def advance(leaf: str, start: int) -> int | None:
+            jobs, is_exposed = self._in_leaf(leaf), self._exposure(leaf, lane, chosen, preempted)
+            useful = (each for each in range(start, len(jobs)) if is_useful(jobs[each]) and is_exposed(jobs[each]))
+            return next(useful, None)
+
+        def line_up(leaf: str, place: int | None) -> None:
+            if place is not None:
+                heapq.heappush(fronts, (self._rank(self._by_leaf[leaf][place], preempted), leaf, place))
+
+        # A victim changes the rank of its own leaf only. The others' fronts are checked again when their turn comes.
+        for leaf in leaves:
+            line_up(leaf, advance(leaf, 0))
+        while fronts:
+            _, leaf, place = heapq.heappop(fronts)
+            if (first := advance(leaf, place)) == place:
+                yield self._by_leaf[leaf][place]
+                first = advance(leaf, place + 1)
+            line_up(leaf, first)
+
+    def reclaimable(self, claimant: Claimant) -> Amounts[Slot]:
         """The most that the claimant could get back, anywhere."""
         jobs = [*self._extras(claimant), *self.juniors(claimant)]
         for leaf in self._leaves_outside(claimant):
             jobs += filter(self._exposure(leaf, claimant.lane, (), lambda slot: 0), self._in_leaf(leaf))
-        most: Counter[Slot] = Counter()
+        most: Amounts[Slot] = Amounts()
         for job in jobs:
-            most.update(self._ledger.footprints[job.id])
+            most.add(self._ledger.footprints[job.id])
         return most
 
     def juniors(self, claimant: Claimant) -> list[ActiveJob]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fairturn.domain.jobspec import Group
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.resources import MACHINES, nonzero
+from fairturn.domain.resources import MACHINES, Resources, nonzero
 from fairturn.engine.backlog import Lane
 from fairturn.engine.choices import Chooser
 from fairturn.engine.ledger import Ledger
@@ -32,7 +32,8 @@ def never_grows(chooser: Chooser, lane: Lane) -> str | None:
 def with_dormant_groups(chooser: Chooser, lane: Lane, placement: Placement) -> Placement:
     """A group's pool is fixed at the launch, so one with no pod yet is given its first choice."""
     choices = (chooser.choices(_one_pod(lane, group)).groups for group in lane.shape.dormant)
-    return *placement, *(Placed(pods.group, pods.options[0].pool, {}, pods.needs) for each in choices for pods in each)
+    firsts = ((pods, pods.options[0]) for each in choices for pods in each)
+    return *placement, *(Placed(pods.group, option.pool, {}, pods.on(option).needs) for pods, option in firsts)
 
 
 def stretches(lane: Lane, placement: Placement, asked: Mapping[str, int] | None = None) -> tuple[Stretch, ...]:
@@ -84,7 +85,17 @@ def _room_for(ledger: Ledger, stretch: Stretch, holders: Sequence[ActiveJob]) ->
         lane = _beside(ledger, stretch, holders)
     if ledger.chooser.impossibility(lane) or not ledger.has_quota_for(lane):
         return None
-    return ledger.fit(lane, ledger.free_now).placement
+    # Its pods all take the slice that the first ones were given.
+    held = {name for each in holders[0].placement if each.group == stretch.group for name in each.needs}
+    groups = [
+        replace(pods, options=[each for each in pods.options if not each.needs or held.issuperset(_slices(each.needs))])
+        for pods in ledger.chooser.choices(lane).groups
+    ]
+    return ledger.place_now(groups).placement if all(pods.options for pods in groups) else None
+
+
+def _slices(needs: Resources) -> list[str]:
+    return [name for name in needs if "/" in name]
 
 
 def _beside(ledger: Ledger, stretch: Stretch, holders: Sequence[ActiveJob]) -> Lane:

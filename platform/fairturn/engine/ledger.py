@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from fairturn.domain.resources import Resources, in_order, total
 from fairturn.engine.backlog import Lane, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import FUTURE
-from fairturn.engine.placement import Fit, Placed, Placement, Room, Slot, node_of, place, spread
+from fairturn.engine.placement import Fit, Placed, Placement, Pods, Ranking, Room, Slot, node_of, place, spread
 from fairturn.engine.reasons import Shortage
 from fairturn.engine.snapshot import ActiveJob, Hold
 from fairturn.engine.tree import user_of
@@ -28,8 +28,9 @@ class Amounts(dict[Key, int]):
         return 0
 
     def add(self, amounts: Mapping[Key, int], sign: int = 1) -> None:
+        get = self.get
         for key, amount in amounts.items():
-            self[key] = self.get(key, 0) + sign * amount
+            self[key] = get(key, 0) + sign * amount
 
 
 class Ledger:
@@ -63,15 +64,20 @@ class Ledger:
         self._drawn: Amounts[Slot] = Amounts()
         self._promised: Amounts[tuple[int, Slot]] = Amounts()
         self._draws: dict[int, Counter[tuple[int, Slot]]] = {}
-        for job in sorted(active, key=self._is_homeless):
+        self._ranking: Ranking | None = None
+        homeless = []
+        for job in active:
             if self._is_homeless(job):
-                job = replace(job, placement=tuple(map(self._rehomed, job.placement)))
-            self.start(job)
+                homeless.append(job)
+            else:
+                self.start(job)
+        for job in homeless:
+            self.start(replace(job, placement=tuple(map(self._rehomed, job.placement))))
 
     def copy(self) -> "Ledger":
         """Far quicker than booking every job again. This one must not change while the copy is in use."""
         twin = object.__new__(Ledger)
-        twin.__dict__ = self.__dict__ | {"_is_shared": True}
+        twin.__dict__ = self.__dict__ | {"_is_shared": True, "_ranking": None}
         return twin
 
     def _unshare(self) -> None:
@@ -89,6 +95,7 @@ class Ledger:
         footprint = self.footprints[job.id] = self._footprint(job.quota, job.user, job.holds, job.placement)
         self.active[job.id] = job
         self.charged.add(footprint)
+        self._changed(footprint)
         if job.stopping:
             self._count_as_leaving(job, footprint, 1)
         if job.extra_of:
@@ -106,6 +113,7 @@ class Ledger:
         self._unshare()
         job, footprint = self.active.pop(job_id), self.footprints.pop(job_id)
         self.charged.add(footprint, -1)
+        self._changed(footprint)
         if job.stopping:
             self._count_as_leaving(job, footprint, -1)
         if job.extra_of:
@@ -145,6 +153,7 @@ class Ledger:
         self.holds[hold.job.id] = hold
         footprint = self.wanted(hold.job.lane, hold.placement)
         self._held.add(footprint)
+        self._changed(footprint)
         draws = self._draws[hold.job.id] = Counter()
         awaited = self.awaited(hold)
         for slot, wanted in footprint.items():
@@ -156,7 +165,8 @@ class Ledger:
     def release(self, hold: Hold) -> None:
         self._unshare()
         del self.holds[hold.job.id]
-        self._held.add(self.wanted(hold.job.lane, hold.placement), -1)
+        self._held.add(footprint := self.wanted(hold.job.lane, hold.placement), -1)
+        self._changed(footprint)
         self._promise(self._draws.pop(hold.job.id), sign=-1)
 
     def awaited(self, hold: Hold) -> list[ActiveJob]:
@@ -237,14 +247,25 @@ class Ledger:
         if not choices.groups:
             return _NOTHING_TO_PLACE
         if inside is None:
-            return place(choices.groups, room)
+            return place(choices.groups, room, self._ranking_of(room))
 
         def guaranteed_room(slot: Slot) -> float:
             if slot[0] != inside or slot[1] not in self.tree.governed:
                 return room(slot)
             return min(room(slot), (spare or self.guarantee_left)(slot))
 
-        return place(choices.guaranteed if inside == lane.quota else choices.groups, guaranteed_room)
+        groups = choices.guaranteed if inside == lane.quota else choices.groups
+        return place(groups, guaranteed_room, self._ranking_of(room))
+
+    def place_now(self, groups: Sequence[Pods]) -> Fit:
+        return place(groups, self.free_now, self._ranking_of(self.free_now))
+
+    def _ranking_of(self, room: Room) -> Ranking | None:
+        """Most placings are in the room that is free now, so the nodes are kept in order of that."""
+        if room != self.free_now:
+            return None
+        self._ranking = self._ranking or Ranking(self.free_now)
+        return self._ranking
 
     def guarantee_left(self, slot: Slot) -> float:
         """Extras use up no guarantee."""
@@ -292,18 +313,19 @@ class Ledger:
         return any(self._leaving[slot] > self._extra_leaving[slot] and self.guarantee_left(slot) < 0 for slot in slots)
 
     def wanted(self, lane: Lane, placement: Placement = ()) -> Mapping[Slot, int]:
-        return (
-            self._footprint(lane.quota, lane.user, lane.demand, placement)
-            if placement
-            else self.chooser.needs(lane).charges
-        )
+        if not placement:
+            return self.chooser.needs(lane).charges
+        wanted = self._footprint(lane.quota, lane.user, lane.demand, placement)
+        for placed in placement:
+            for slot, amount in placed.kept_clear().items() if placed.opens else ():
+                wanted[slot] += amount
+        return wanted
 
     def _footprint(self, leaf: str, user: str, resources: Resources, placement: Placement) -> dict[Slot, int]:
         charge = self._charge(resources, placement)
         footprint = {(each, name): amount for each in self.tree.accounts(leaf, user) for name, amount in charge.items()}
         for placed in placement:
-            for slot, amount in placed.on_nodes().items():
-                footprint[slot] = footprint.get(slot, 0) + amount
+            placed.add_to(footprint)
         return footprint
 
     def _charge(self, resources: Resources, placement: Placement) -> Resources:
@@ -312,9 +334,12 @@ class Ledger:
         return total([resources, *(self.tree.on_pool(placed.charged, placed.pool) for placed in placement)])
 
     def _is_homeless(self, job: ActiveJob) -> bool:
-        missing = (node for placed in job.placement for node in placed.nodes if node not in self._cluster.nodes)
-        is_starting = job.running_at is None and not job.stopping
-        return any(is_starting or FUTURE in node for node in missing)
+        is_starting, nodes = job.running_at is None and not job.stopping, self._cluster.nodes
+        for placed in job.placement:
+            for node in placed.nodes:
+                if (is_starting or FUTURE in node) and node not in nodes:
+                    return True
+        return False
 
     def _rehomed(self, placed: Placed) -> Placed:
         """Pods whose planned node has gone, or has arrived under its real name, count where there is room."""
@@ -328,3 +353,7 @@ class Ledger:
         for (job_id, slot), amount in draws.items():
             self._promised[job_id, slot] += sign * amount
             self._drawn[slot] += sign * amount
+
+    def _changed(self, slots: Iterable[Slot]) -> None:
+        if self._ranking:
+            self._ranking.changed(slots)

@@ -1,17 +1,20 @@
 """Choosing the jobs that must give way to one that may preempt."""
 
-from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
+from fairturn.engine.berths import berth_of
 from fairturn.engine.borrowers import Borrowers, Claimant
-from fairturn.engine.ledger import Ledger
-from fairturn.engine.placement import Fit, Placement, Slot
+from fairturn.engine.ledger import Amounts, Ledger
+from fairturn.engine.placement import Fit, Placement, Slot, node_of
 from fairturn.engine.snapshot import ActiveJob
 
 Gap: TypeAlias = dict[Slot, float]
 """What is missing under one quota, or on one node for one pod more."""
+
+_MOST_DOMAINS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ def reclaim(ledger: Ledger, borrowers: Borrowers, claimant: Claimant) -> Reclaim
     # Victims scattered over nodes can bring their leaf back to its guarantee before any one node is clear.
     if placement is None and choice.victims and ledger.chooser.cluster.nodes:
         choice.take_back(0)
-        placement = choice.node_by_node()
+        placement = choice.node_by_node() or choice.domain_by_domain()
     if placement is None:
         return None
     placement = choice.spare(placement)
@@ -46,7 +49,7 @@ class _Choice:
             if (missing := self._lane.demand[name] - ledger.guarantee_left_when_settled(slot)) > 0:
                 self._missing[slot] = max(missing, self._missing.get(slot, 0))
         self.victims: dict[int, ActiveJob] = {}
-        self._freed: Counter[Slot] = Counter()
+        self._freed: Amounts[Slot] = Amounts()
 
     def anywhere(self) -> Placement | None:
         while (fit := self._fit()).placement is None or self._quota_gaps(fit):
@@ -54,11 +57,11 @@ class _Choice:
                 return None
         return fit.placement
 
-    def node_by_node(self) -> Placement | None:
+    def node_by_node(self, within: Container[str] | None = None, group: str = "") -> Placement | None:
         """The node that lacks least is cleared first, and given up if it cannot be."""
         while (fit := self._fit()).placement is None or self._quota_gaps(fit):
             before = len(self.victims)
-            for gaps in (*([gap] for gap in self._node_gaps(fit)), self._quota_gaps(fit)):
+            for gaps in (*([gap] for gap in self._node_gaps(fit, within, group)), self._quota_gaps(fit)):
                 if self._close_one(gaps):
                     break
                 self.take_back(before)
@@ -66,17 +69,27 @@ class _Choice:
                 return None
         return fit.placement
 
+    def domain_by_domain(self) -> Placement | None:
+        """For a group that must stay within one value of a label, whose victims may be scattered over several."""
+        self.take_back(0)
+        for lack in self._fit().lacks:
+            for nodes in lack.domains[:_MOST_DOMAINS]:
+                if placement := self.node_by_node(nodes, lack.pods.group):
+                    return placement
+                self.take_back(0)
+        return None
+
     def spare(self, placement: Placement) -> Placement:
         """Lets go, last chosen first, each victim that is not needed."""
         wanted = self._ledger.wanted(self._lane, placement)
         for job_id in list(reversed(self.victims)):
             footprint = self._ledger.footprints[job_id]
-            self._freed.subtract(footprint)
+            self._freed.add(footprint, -1)
             if self._wins_guarantee or any(
                 wanted[slot] > self._room(slot) for slot in wanted.keys() & footprint.keys()
             ):
                 if (fit := self._fit()).placement is None or self._quota_gaps(fit):
-                    self._freed.update(footprint)
+                    self._freed.add(footprint)
                     continue
                 placement, wanted = fit.placement, self._ledger.wanted(self._lane, fit.placement)
             del self.victims[job_id]
@@ -84,7 +97,7 @@ class _Choice:
 
     def take_back(self, keep: int) -> None:
         while len(self.victims) > keep:
-            self._freed.subtract(self._ledger.footprints[self.victims.popitem()[0]])
+            self._freed.add(self._ledger.footprints[self.victims.popitem()[0]], -1)
 
     def _close_one(self, gaps: list[Gap]) -> bool:
         """Chooses victims until one of the gaps is closed; placing again would be of no use before that.
@@ -99,7 +112,7 @@ class _Choice:
         for victim in self._borrowers.victims(self._claimant, lacking, self.victims, self._freed):
             footprint = self._ledger.footprints[victim.id]
             self.victims[victim.id] = victim
-            self._freed.update(footprint)
+            self._freed.add(footprint)
             for slot in lacking & footprint.keys():
                 for gap in by_slot[slot]:
                     gap[slot] -= footprint[slot]
@@ -124,16 +137,21 @@ class _Choice:
         gaps = [{slot: left} for slot, amount in self._missing.items() if (left := amount - self._freed[slot]) > 0]
         return gaps + [dict(lack.quota) for lack in fit.lacks if lack.quota]
 
-    def _node_gaps(self, fit: Fit) -> list[Gap]:
+    def _node_gaps(self, fit: Fit, within: Container[str] | None = None, group: str = "") -> list[Gap]:
         """Of the nodes where preempting could make room for a pod, smallest first."""
         hopeful = [
             (sum(amount / lack.pods.needs[slot[1]] for slot, amount in missing.items()), dict(missing))
             for lack in fit.lacks
             for missing in lack.nodes
+            if within is None or lack.pods.group != group or _is_on(within, missing)
             if all(amount <= self._reclaimable[slot] - self._freed[slot] for slot, amount in missing.items())
         ]
         return [gap for _, gap in sorted(hopeful, key=lambda each: each[0])]
 
     @cached_property
-    def _reclaimable(self) -> Counter[Slot]:
+    def _reclaimable(self) -> Amounts[Slot]:
         return self._borrowers.reclaimable(self._claimant)
+
+
+def _is_on(nodes: Container[str], slots: Iterable[Slot]) -> bool:
+    return all(berth_of(node_of(slot) or "") in nodes for slot in slots)

@@ -243,11 +243,12 @@ class Reservations:
     def _on_every_node(self, pods: Pods) -> Counter[Slot]:
         kept: Counter[Slot] = Counter()
         for option in pods.options:
-            kept.update(option.quota)
+            wanted = dict(option.quota)
             for node in option.nodes or ():
-                slots = {on_node(node.name, name): amount for name, amount in pods.needs.items()}
+                slots = {on_node(node.name, name): amount for name, amount in pods.on(option).needs.items()}
                 if count := int(min(pods.replicas, *(self._ledger.limit(slot) // slots[slot] for slot in slots))):
-                    kept.update({slot: amount * count for slot, amount in slots.items()})
+                    wanted |= {slot: amount * count for slot, amount in slots.items()}
+            kept |= Counter(wanted)  # a pool is several options if it has several slices
         return kept
 
 

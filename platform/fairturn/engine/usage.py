@@ -110,7 +110,7 @@ def metered(demand: Resources, placement: Placement, hourly_price: int) -> Resou
 def capacity(chooser: Chooser) -> Resources:
     """What shares are shares of: the root's max, else the pools' nodes, else the leaves' maxes."""
     root = chooser.tree.root
-    sizes = total(node.size for node in chooser.cluster.nodes.values())
+    sizes = chooser.cluster.capacity()
     stated = total(leaf.max for leaf in root.leaves())
     stated = {name: amount for name, amount in stated.items() if all(name in leaf.max for leaf in root.leaves())}
     known = nonzero(stated | {name: amount for name, amount in sizes.items() if amount < AMPLE} | dict(root.max))
