@@ -10,6 +10,7 @@ import pstats
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
 from random import Random
@@ -24,7 +25,7 @@ from fairturn.domain.site.model import InstanceType, PoolRules, QuotaNode
 from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster, Node
-from fairturn.engine.ledger import Ledger
+from fairturn.engine.keeper import Keeper
 from fairturn.engine.placement import Placed
 from fairturn.engine.plan import Plan
 from fairturn.engine.planner import plan
@@ -142,13 +143,15 @@ def passes(site: Site, name: str) -> dict[str, Callable[[], Plan]]:
     """Each call of this makes new lanes, so that a cold pass finds nothing worked out."""
     case = cases()[name]
     active, backlog = site.full if case.is_full else site.busy, MemoryBacklog(case.waiting)
-    warm = Snapshot(NOW, site.chooser(), MemoryBacklog(cases()[name].waiting), active)
-    booked = Ledger(warm.chooser, active)
-    decided = plan(warm, booked=booked)
+    # The pass before saw equal jobs in other objects, as it would from the database, and ten fewer.
+    keeper, earlier = Keeper(), deepcopy(active[10:])
+    keeper.plan(Snapshot(NOW, site.chooser(), MemoryBacklog(cases()[name].waiting), earlier))
+    decided = plan(Snapshot(NOW, site.chooser(), MemoryBacklog(cases()[name].waiting), active))
+    anew = MemoryBacklog(cases()[name].waiting)
     assert (len(decided.admissions), len(decided.claims)) == (case.admitted, case.claims), name
     return {
         "cold": lambda: plan(Snapshot(NOW, site.chooser(), backlog, active)),
-        "booked": lambda: plan(warm, booked=booked),
+        "kept": lambda: keeper.plan(Snapshot(NOW, site.chooser(), anew, active)),
     }
 
 

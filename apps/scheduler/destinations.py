@@ -14,7 +14,7 @@ from fairturn.engine.cluster import model_terms, pool_terms
 
 
 def destinations_of(attempt: Attempt, pools: tuple[PoolRules, ...]) -> dict[str, Destination]:
-    rows = list(attempt.allocations.exclude(pool=""))
+    rows = list(attempt.allocations.filter(until=None).exclude(pool=""))
     planned = Node.objects.filter(name__in={node for row in rows for node in row.nodes})
     labels = dict(planned.values_list("name", "labels"))
     groups = {group.name: group for group in attempt.job.spec.groups}

@@ -70,7 +70,7 @@ def record_binding(rows: Sequence[Allocation], bound: Bound, pool_of: Callable[[
         nodes += Counter(itertools.islice(planned.elements(), _vacant(row, nodes)))
         values = {"nodes": dict(nodes), "needs": bound.needs, "pool": row.pool or pool_of(next(iter(bound.nodes)))}
         if any(getattr(row, name) != value for name, value in values.items()):
-            changed = bool(Allocation.objects.filter(pk=row.pk).update(**values))
+            changed = bool(Allocation.objects.filter(pk=row.pk, until=None).update(**values))
     return changed
 
 

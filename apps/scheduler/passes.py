@@ -20,15 +20,17 @@ from fairturn.domain.states import Outcome, State
 from fairturn.engine import elastic, sharing_reasons, snapshot
 from fairturn.engine.backlog import WaitingJob
 from fairturn.engine.choices import Chooser
+from fairturn.engine.keeper import Keeper
 from fairturn.engine.lifecycle import Ending
 from fairturn.engine.placement import to_stored
 from fairturn.engine.plan import Claim, Plan
-from fairturn.engine.planner import plan
 
 Item = TypeVar("Item")
 
 MAX_TURNS = 500
 """Keeps a pass well inside its lease. What is left goes to the next one, which follows at once."""
+
+_keeper = Keeper()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ def run_pass() -> None:
 def decide() -> Decided | None:
     stored = StoredTree()
     seen, open_attempts = load_snapshot(stored)
-    planned = plan(seen, max_turns=MAX_TURNS)
+    planned = _keeper.plan(seen, max_turns=MAX_TURNS)
     return Decided(planned, stored, seen.chooser, open_attempts) if planned else None
 
 

@@ -65,7 +65,8 @@ def load_active() -> tuple[list[ActiveJob], dict[int, models.Attempt]]:
 
 
 def _extra(row: models.Allocation) -> ActiveJob:
-    job, placed, since = row.attempt.job, _placed(row), row.since.timestamp()
+    # A change of price splits its row, so its number says better than `since` how new it is.
+    job, placed, since = row.attempt.job, _placed(row), row.attempt.started_at.timestamp()
     return ActiveJob(
         id=resizing.extra_id(job.pk, row.extra),
         quota=job.queue.quota.name,

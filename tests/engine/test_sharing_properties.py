@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from fairturn.domain.site.model import QueueRules, QuotaNode
 from fairturn.domain.states import State
 from fairturn.engine.explain import Explainer
+from fairturn.engine.keeper import Keeper
 from fairturn.engine.planner import plan
 from fairturn.simulator.simulation import Simulation
 from support.random_scenarios import guarantee, played, random_scenario, randoms, with_pools, with_sharing
@@ -116,8 +117,10 @@ def when_it_would_fit(snapshot, job):
 def test_skipping_passes_and_keeping_the_ledger_change_no_decision(rng):
     scenario = sharing(rng) if rng.random() < 0.5 else random_scenario(rng)
 
+    keeper = Keeper()
+
     def plan_afresh(snapshot, decided):
-        assert plan(snapshot) == decided
+        assert plan(snapshot) == keeper.plan(snapshot) == decided
 
     plain, quick = Simulation(scenario, plan_afresh), Simulation(scenario)
     plain.run()

@@ -15,11 +15,12 @@ from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, na
 from apps.siteconfig.admin.fields import PairsField, YamlField, amounts_text, labels_text, yaml_lines, yaml_text
 from apps.siteconfig.provisioning import nodepool_problems
 from fairturn.domain.errors import Problem
+from fairturn.domain.nodefilters import GPU_MODEL
 from fairturn.domain.resources import describe
 from fairturn.domain.site.catalogue import format_price
 from fairturn.domain.site.model import PoolRules
 from fairturn.domain.site.nodepools import nodepool
-from fairturn.domain.site.templates import ARCH, GPU_MODEL
+from fairturn.domain.site.templates import ARCH
 from fairturn.domain.site.writer import pool_data
 from fairturn.engine.cluster import pool_of
 

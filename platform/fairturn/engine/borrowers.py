@@ -2,6 +2,7 @@
 
 import bisect
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Set
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ class Borrowers:
     def __init__(self, snapshot: Snapshot, ledger: Ledger) -> None:
         self._snapshot, self._ledger, self._tree = snapshot, ledger, snapshot.tree
         self._immune: set[int] = set()
+        self._among: dict[int, str] | None = None
         self._by_leaf: dict[str, list[ActiveJob]] = {}
         self._all_by_leaf: dict[str, list[ActiveJob]] | None = None
         """With those inside their guarantees, which only their own queues may preempt."""
@@ -122,6 +124,30 @@ class Borrowers:
             most.add(self._ledger.footprints[job.id])
         return most
 
+    def on_cheapest(self, claimant: Claimant, nodes: Set[str], count: int) -> "Borrowers":
+        """Only the jobs on so many of these nodes: those whose dearest borrower is cheapest."""
+        leaves, tolls = set(self._leaves_outside(claimant)), dict[str, tuple[float, ...]]()
+        priorities = {leaf: self._snapshot.rules(leaf).priority for leaf in leaves}
+        residents: dict[str, list[int]] = defaultdict(list)
+        for job in self._ledger.active.values():
+            if job.stopping or job.extra_of:
+                toll: tuple[float, ...] = (-math.inf,)
+            elif job.id in self._ledger.unowned and job.quota in leaves and self._may_be_chosen(job):
+                toll = (priorities[job.quota], job.priority, -(job.checkpointed_at or job.started_at))
+            else:
+                continue
+            for placed in job.placement:
+                for node in placed.nodes:
+                    if node in nodes:
+                        tolls[node] = max(toll, tolls.get(node, toll))
+                        residents[node].append(job.id)
+        narrowed = Borrowers(self._snapshot, self._ledger)
+        narrowed._immune = self._immune
+        cheapest = heapq.nsmallest(count, tolls, key=lambda node: (tolls[node], node))
+        among = (job_id for node in cheapest for job_id in residents[node] if job_id in self._ledger.unowned)
+        narrowed._among = {job_id: self._ledger.unowned[job_id] for job_id in among}
+        return narrowed
+
     def juniors(self, claimant: Claimant) -> list[ActiveJob]:
         if claimant.outranks_below is None:
             return []
@@ -146,7 +172,8 @@ class Borrowers:
     def _in_leaf(self, leaf: str) -> list[ActiveJob]:
         """Put off until a victim is wanted, which in most passes is never."""
         if leaf not in self._by_leaf:
-            jobs = (self._ledger.active[job_id] for job_id, quota in self._ledger.unowned.items() if quota == leaf)
+            among = self._ledger.unowned if self._among is None else self._among
+            jobs = (self._ledger.active[job_id] for job_id, quota in among.items() if quota == leaf)
             self._by_leaf[leaf] = sorted(filter(self._may_be_chosen, jobs), key=self._cost)
         return self._by_leaf[leaf]
 

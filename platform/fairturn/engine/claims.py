@@ -96,7 +96,7 @@ def _choose_awaited(
     if any(sum(ledger.unpromised(each, slot) for each in awaited) < amount for slot, amount in missing.items()):
         others = [each for each in ledger.active.values() if each.stopping and each.id not in victims]
         # Sparing the large ones first leaves the hold to set aside the most of what is free already.
-        others.sort(key=lambda each: -sum(ledger.unpromised(each, slot) for slot in missing))
+        others.sort(key=lambda each: (-sum(ledger.unpromised(each, slot) for slot in missing), each.id))
         awaited = _needed([*others, *awaited], missing, ledger.unpromised)
     return tuple(each.attempt_id for each in awaited)
 

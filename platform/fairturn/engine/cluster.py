@@ -110,6 +110,8 @@ class Cluster:
         gang_scheduler: GangScheduler = GangScheduler.NONE,
     ) -> None:
         """With no `nodes` there is no Kubernetes, and each pool has the nodes that it declares."""
+        nodes = None if nodes is None else list(nodes)
+        self.given = (pools, nodes, gang_scheduler)
         self.pools = {pool.name: pool for pool in pools}
         self.is_kubernetes = nodes is not None
         self.gang_scheduler = gang_scheduler

@@ -67,7 +67,7 @@ class Ledger:
         self._ranking: Ranking | None = None
         homeless = []
         for job in active:
-            if self._is_homeless(job):
+            if self.is_homeless(job):
                 homeless.append(job)
             else:
                 self.start(job)
@@ -333,7 +333,7 @@ class Ledger:
             return resources
         return total([resources, *(self.tree.on_pool(placed.charged, placed.pool) for placed in placement)])
 
-    def _is_homeless(self, job: ActiveJob) -> bool:
+    def is_homeless(self, job: ActiveJob) -> bool:
         is_starting, nodes = job.running_at is None and not job.stopping, self._cluster.nodes
         for placed in job.placement:
             for node in placed.nodes:

@@ -15,6 +15,8 @@ Gap: TypeAlias = dict[Slot, float]
 """What is missing under one quota, or on one node for one pod more."""
 
 _MOST_DOMAINS = 20
+_LARGE_CLUSTER = 100
+_SPARE_NODES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,9 @@ class Reclaim:
 def reclaim(ledger: Ledger, borrowers: Borrowers, claimant: Claimant) -> Reclaim | None:
     """None if no choice of victims makes the claimant fit."""
     choice = _Choice(ledger, borrowers, claimant)
+    if (narrowed := choice.on_a_few_nodes()) and (placement := narrowed.anywhere()):
+        placement = narrowed.spare(placement)
+        return Reclaim(tuple(narrowed.victims.values()), placement)
     placement = choice.anywhere()
     # Victims scattered over nodes can bring their leaf back to its guarantee before any one node is clear.
     if placement is None and choice.victims and ledger.chooser.cluster.nodes:
@@ -50,6 +55,14 @@ class _Choice:
                 self._missing[slot] = max(missing, self._missing.get(slot, 0))
         self.victims: dict[int, ActiveJob] = {}
         self._freed: Amounts[Slot] = Amounts()
+
+    def on_a_few_nodes(self) -> "_Choice | None":
+        """On a large cluster, victims all over it would be chosen before one node was clear, and then be spared."""
+        if len(self._ledger.chooser.cluster.nodes) <= _LARGE_CLUSTER or not (lacks := self._fit().lacks):
+            return None
+        nodes = {node.name for lack in lacks for node in lack.option.nodes or ()}
+        count = _SPARE_NODES + lacks[0].pods.replicas
+        return _Choice(self._ledger, self._borrowers.on_cheapest(self._claimant, nodes, count), self._claimant)
 
     def anywhere(self) -> Placement | None:
         while (fit := self._fit()).placement is None or self._quota_gaps(fit):

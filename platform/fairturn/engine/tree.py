@@ -36,6 +36,7 @@ class QuotaTree:
         member_limits: MemberLimits | None = None,
     ) -> None:
         """What still runs under a quota that only the former tree had counts against its nearest ancestor."""
+        self.given = (root, oversell, former, member_limits)
         self.root = root
         self.oversell = oversell
         self.nodes = root.by_name()

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 
 from fairturn.domain.errors import did_you_mean
 from fairturn.domain.fields import Field
-from fairturn.domain.nodefilters import tolerates
+from fairturn.domain.nodefilters import GPU_MODEL, INSTANCE_TYPE, tolerates
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import CPU, GPU, MEMORY, format_amount, in_order
 from fairturn.domain.site.model import Capacity, InstanceType, Listing, NodeTemplate, PoolRules
-from fairturn.domain.site.templates import ARCH, CAPACITY_TYPE, GPU_MODEL, INSTANCE_TYPE, OS, POOL_LABEL
+from fairturn.domain.site.templates import ARCH, CAPACITY_TYPE, OS, POOL_LABEL
 
 FALLBACK_SUFFIX = "-on-demand"
 

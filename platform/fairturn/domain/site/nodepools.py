@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from fairturn.domain.nodefilters import INSTANCE_TYPE
 from fairturn.domain.resources import CPU, MEMORY, format_amount
 from fairturn.domain.site.matching import capacity_type
 from fairturn.domain.site.model import Listing, PoolRules
-from fairturn.domain.site.templates import CAPACITY_TYPE, INSTANCE_TYPE, OS, POOL_LABEL
+from fairturn.domain.site.templates import CAPACITY_TYPE, OS, POOL_LABEL
 
 NAME_PREFIX = "fairturn-"
 

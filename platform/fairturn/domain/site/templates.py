@@ -7,14 +7,19 @@ from typing import Any
 from fairturn.domain.durations import format_duration
 from fairturn.domain.errors import quoted
 from fairturn.domain.fields import Field
-from fairturn.domain.nodefilters import HOSTNAME, LABEL_VALUE, LABEL_VALUE_RULE, Taint, read_labels
+from fairturn.domain.nodefilters import (
+    HOSTNAME,
+    INSTANCE_TYPE,
+    LABEL_VALUE,
+    LABEL_VALUE_RULE,
+    Taint,
+    read_labels,
+)
 from fairturn.domain.resources import CPU, GPU, MEMORY, Resources, amounts_data, format_amount
 from fairturn.domain.site.catalogue import read_architecture, read_purpose, read_word
 from fairturn.domain.site.model import Capacity, NodeClass, NodeTemplate
 
 POOL_LABEL = "fairturn.io/pool"
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-GPU_MODEL = "fairturn.io/gpu-model"
 ARCH = "kubernetes.io/arch"
 OS = "kubernetes.io/os"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
