@@ -1,6 +1,7 @@
+from apps.billing import books
 from fairturn.celery import KEEP_BOOKS, app
 
 
 @app.task(name=KEEP_BOOKS)
 def keep_books() -> None:
-    pass
+    books.keep()

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.audit import services as audit
+from apps.billing import books
 from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Job
 from apps.jobs.wake import wake_scheduler
@@ -49,6 +50,7 @@ def apply(*, actor: User | None, documents: Sequence[Field], dry_run: bool = Fal
     change = Change(after, _diff(before, after))
     if not dry_run and (change.diff or not Quota.objects.exists()):
         store(after)
+        books.bring_up_to_date()
         audit.record(actor=actor, action=APPLIED, subject="site", detail=change.diff)
         wake_scheduler()
     return change

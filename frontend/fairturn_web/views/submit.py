@@ -3,6 +3,7 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from apps.billing.estimates import estimate_cost
 from apps.jobs import submission, uploads
 from apps.jobs.models import Job, Upload
 from apps.quotas.selectors import StoredTree
@@ -26,7 +27,8 @@ def submit(request: SignedInRequest) -> HttpResponse:
         except Refusal as refusal:
             form.show(refusal.problem)
     lost_file = bool(request.FILES) and "HX-Request" not in request.headers
-    context = {"form": form, "leaves": leaves, "verdict": verdict, "lost_file": lost_file}
+    cost = estimate_cost(verdict.job) if verdict else None
+    context = {"form": form, "leaves": leaves, "verdict": verdict, "cost": cost, "lost_file": lost_file}
     return render(request, "fairturn/submit.html", context, status=400 if posted and not is_check else 200)
 
 

@@ -6,6 +6,9 @@ from drf_spectacular.utils import extend_schema_field, inline_serializer
 from rest_framework import serializers
 
 from apps.accounts.models import Token
+from apps.billing.amounts import Use
+from apps.billing.documents import use_data
+from apps.billing.estimates import estimate_cost
 from apps.jobs.models import Attempt
 from apps.jobs.selectors import jobs_left, queue_state, time_left
 from apps.scheduler.quota_status import QuotaStatus
@@ -29,7 +32,35 @@ class OutcomeField(serializers.ChoiceField):
         return value or None
 
 
-class AttemptSerializer(Serializer):
+class SpentSerializer(Serializer):
+    # These come as data from `use_data`. Being read-only, they are skipped where an instance lacks them.
+    hours = serializers.DictField(
+        child=serializers.FloatField(), read_only=True, help_text="Base units times hours, by resource."
+    )
+    cost = serializers.FloatField(read_only=True)
+
+
+class UseSerializer(SpentSerializer):
+    preempted = SpentSerializer(
+        read_only=True, help_text="The part of these that went to attempts that were preempted."
+    )
+
+
+class CostsSerializer(Serializer):
+    hourly = serializers.FloatField(allow_null=True, help_text="Null if there are no prices.")
+    likely = serializers.FloatField(allow_null=True, help_text="For the learned run time.")
+    at_time_limit = serializers.FloatField(allow_null=True)
+
+
+class CostEstimateSerializer(CostsSerializer):
+    pools = serializers.DictField(child=serializers.CharField(), help_text="By group.")
+    run_time = serializers.FloatField(allow_null=True, help_text="In seconds, as learned from jobs like it.")
+    time_limit = serializers.FloatField(allow_null=True)
+    largest = CostsSerializer(allow_null=True, help_text="With each elastic group at its max_replicas.")
+    note = serializers.CharField(allow_blank=True, help_text="What is unknown, and why.")
+
+
+class AttemptSerializer(UseSerializer):
     number = serializers.IntegerField()
     started_at = serializers.DateTimeField()
     running_at = serializers.DateTimeField(allow_null=True)
@@ -42,7 +73,10 @@ class AttemptSerializer(Serializer):
     pools = serializers.SerializerMethodField(help_text="By group.")
 
     def get_pools(self, attempt: Attempt) -> dict[str, str]:
-        return {row.group: row.pool for row in attempt.allocations.all() if row.pool}
+        return {row.group: row.pool for row in sorted(attempt.allocations.all(), key=lambda row: row.pk) if row.pool}
+
+    def to_representation(self, instance: Attempt) -> dict[str, Any]:
+        return super().to_representation(instance) | use_data(Use.of([instance]))
 
 
 class PodSerializer(Serializer):
@@ -69,7 +103,7 @@ def _estimated_start() -> serializers.DateTimeField:
     )
 
 
-class JobSerializer(Serializer):
+class JobSerializer(UseSerializer):
     id = serializers.CharField(source="job.pk", allow_null=True, help_text="Null for a dry run.")
     name = serializers.CharField(source="job.name")
     user = serializers.CharField(source="job.user.username")
@@ -92,6 +126,14 @@ class JobSerializer(Serializer):
     ended_at = serializers.DateTimeField(source="job.ended_at", allow_null=True)
     warnings = serializers.ListField(source="job.warnings", child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
+    cost_estimate = serializers.SerializerMethodField(help_text="For a dry run.")
+
+    def to_representation(self, instance: JobStatus) -> dict[str, Any]:
+        return super().to_representation(instance) | use_data(Use.of(instance.attempts))
+
+    @extend_schema_field(CostEstimateSerializer(allow_null=True))
+    def get_cost_estimate(self, status: JobStatus) -> dict[str, Any] | None:
+        return None if status.job.pk else CostEstimateSerializer(estimate_cost(status.job)).data
 
     def get_after(self, status: JobStatus) -> list[str]:
         return [str(parent.pk) for parent in status.job.parents]

@@ -1,3 +1,83 @@
-from django.urls import URLPattern
+from typing import Any
 
-URLS: list[URLPattern] = []
+from django.http import HttpResponseBase
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from apps.billing import spreadsheets
+from apps.billing.bills import FILTERS, PARAMETERS, Bill
+from apps.billing.documents import bill_data
+from fairturn.api import bodies
+from fairturn.api.access import caller
+from fairturn.api.serializers import PROBLEMS, Serializer, SpentSerializer, UseSerializer
+from fairturn.domain.bill_tables import GROUPINGS
+from fairturn.domain.errors import quoted
+
+_FORMATS = ("json", "csv")
+
+
+class UsageLineSerializer(UseSerializer):
+    department = serializers.CharField(required=False, allow_null=True)
+    quota = serializers.CharField(required=False, help_text="The leaf's name.")
+    user = serializers.CharField(required=False)
+    pool = serializers.CharField(required=False, allow_null=True)
+    job = serializers.CharField(required=False)
+    name = serializers.CharField(required=False, help_text="The job's.")
+    attempt = serializers.IntegerField(required=False)
+    outcome = serializers.CharField(required=False, allow_null=True)
+
+
+class UnallocatedSerializer(SpentSerializer):
+    pool = serializers.CharField()
+    node_hours = serializers.FloatField(help_text="Of all the pool's nodes, allocated or not.")
+    nodes_cost = serializers.FloatField(help_text="Likewise.")
+
+
+class UsageSerializer(Serializer):
+    results = UsageLineSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+    by = serializers.ChoiceField(list(GROUPINGS))
+    to = serializers.DateTimeField()
+    total = UseSerializer(allow_null=True, help_text="Of all pages. Only the first has it.")
+    unallocated = UnallocatedSerializer(many=True, allow_null=True, help_text="For site admins, on the first page.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {"from": serializers.DateTimeField()}
+
+
+class Usage(APIView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("by", enum=list(GROUPINGS), description="By default quota."),
+            OpenApiParameter("month", description="Such as 2026-11, in UTC. By default this month."),
+            OpenApiParameter("from", description="A date or a time, in place of month."),
+            OpenApiParameter("to", description="The period stops just before it. By default now."),
+            *(OpenApiParameter(name, description=f"Only this {name}.") for name in FILTERS),
+            OpenApiParameter("format", enum=_FORMATS, description="CSV has all the lines, with no pages."),
+            OpenApiParameter(
+                "limit", int, description="Jobs on a page by job or attempt: at most, and by default, 1000."
+            ),
+            OpenApiParameter("cursor", description="From `next`."),
+        ],
+        responses={200: UsageSerializer, (200, "text/csv"): OpenApiTypes.STR, **PROBLEMS},
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        """The resource-hours and cost of the caller's departments."""
+        query = bodies.query(request, *PARAMETERS, "format", "limit", "cursor")
+        bill, wanted = Bill(caller(request), query), query["format"].text("json")
+        if wanted not in _FORMATS:
+            query["format"].fail(f"{quoted(wanted)} is neither json nor csv")
+        if wanted == "csv":
+            return spreadsheets.download(bill)
+        lines, cursor = bill.page(query["cursor"], query["limit"].integer(1000, least=1, most=1000))
+        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
+        return Response(bill_data(bill, lines, with_totals=not query["cursor"]) | {"next": next_url})
+
+
+URLS = [path("usage/", Usage.as_view())]

@@ -5,6 +5,7 @@ import click
 
 from fairturn.cli import estimates, following, output
 from fairturn.client import Client, Json
+from fairturn.domain.cost_phrases import describe_cost, describe_hours
 from fairturn.domain.durations import format_duration
 
 _job_argument = click.argument("job_id", metavar="JOB")
@@ -43,6 +44,7 @@ def show(job_id: str, as_json: bool) -> None:
     facts |= {key: job[key] for key in ("position", "user", "quota", "priority")}
     facts |= {"after": ", ".join(job["after"]), "time limit": _time_limit(job)}
     facts |= {"demand": output.demand(job["demand"]), "submitted": _moment(job["submitted_at"])}
+    facts |= {"used": describe_hours(job["hours"]), "cost": describe_cost(job)}
     pools = job["attempts"][-1]["pools"] if job["attempts"] else {}
     facts |= {
         "pools": ", ".join(f"{group} on {pools[group]}" for group in pools),

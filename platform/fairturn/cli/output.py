@@ -35,12 +35,16 @@ def print_json(data: object) -> None:
     click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line a row with the last column unpadded, which suits grep as well as people."""
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: int = 0) -> None:
+    """One line a row with the last column unpadded, which suits grep as well as people.
+
+    The last `numbers` columns are set to the right.
+    """
     lines = [["" if cell is None else _harmless(str(cell)) for cell in row] for row in [headings, *rows] if row]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.ljust] * (len(widths) - numbers) + [str.rjust] * numbers
     for line in lines:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        click.echo("  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip())
 
 
 def print_list(heading: str, lines: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ import click
 from fairturn.cli import estimates, following, output
 from fairturn.cli.files import InputFiles
 from fairturn.client import Client, Json
+from fairturn.domain.cost_phrases import describe_estimate
 from fairturn.domain.shorthand import spec_data
 
 _SIZE_OPTIONS = ("cpu", "memory", "gpu", "workers")
@@ -40,7 +41,7 @@ class _SubmitCommand(click.Command):
     help="Upload this folder, less what .gitignore lists, and run the job in it.",
 )
 @click.option("--wait", is_flag=True, help="Show its log until it ends, and exit with its result.")
-@click.option("--dry-run", is_flag=True, help="Check it, and say how it would stand and when it would start.")
+@click.option("--dry-run", is_flag=True, help="Check it, and say when it would start and what it would cost.")
 @output.json_option
 def submit(
     files: tuple[str, ...], command: list[str], working_dir: Path | None, wait: bool, as_json: bool, **options: Any
@@ -86,6 +87,8 @@ def _say_how_it_stands(job: Json, *, will_follow: bool) -> None:
         output.say(following.describe_state(job))
     if start := estimates.sentence(job):
         output.say(start)
+    if job["cost_estimate"]:
+        output.say(describe_estimate(job["cost_estimate"]))
 
 
 def _send(client: Client, body: Json | str, working_dir: Path | None, query: dict[str, Any]) -> Json:
