@@ -14,9 +14,10 @@ from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.choices import Chooser
 from fairturn.engine.elastic import stretches
 from fairturn.engine.placement import Placement, Slot, node_of, place
+from fairturn.engine.plan import Admission
 from fairturn.engine.planner import plan
 from fairturn.engine.pricing import hourly_price
-from fairturn.engine.snapshot import Snapshot
+from fairturn.engine.snapshot import Hold, Snapshot
 from fairturn.engine.usage import HOUR
 from fairturn.simulator.runtimes import RunTimes, kinds_of
 
@@ -68,7 +69,7 @@ def estimate_cost(draft: Job) -> CostEstimate:
 def _placed_now(snapshot: Snapshot, waiting: WaitingJob) -> Placement:
     """Where a pass would start it, or make room for it, if no other job were waiting."""
     planned = plan(replace(snapshot, backlog=MemoryBacklog([waiting])))
-    decided = [*planned.admissions, *(claim.hold for claim in planned.claims)]
+    decided: list[Admission | Hold] = [*planned.admissions, *(claim.hold for claim in planned.claims)]
     return next((each.placement for each in decided if each.job.id == waiting.id), ())
 
 

@@ -69,7 +69,7 @@ def test_members_get_their_own_departments_figures_and_admins_all(used, api):
     assert (first["total"]["cost"], rest["total"], rest["next"]) == (3.2, None, None)
     idle = {"pool": "cpu", "hours": {"cpu": 160}, "cost": 16, "node_hours": 6, "nodes_cost": 19.2}
     assert first["unallocated"] == [idle]
-    assert [figures[1] for _, figures in tabulate(first).sums] == ["3.20", "16.00", "19.20"]
+    assert [figures[0] for _, figures in tabulate(first).sums] == ["3.20", "16.00", "19.20"]
 
     for query in (
         *("by=team", "month=2024-13", "month=0000-01", "month=2024-05&from=2024-05-01", "from=01/05/2024"),
@@ -112,7 +112,7 @@ def test_the_commands(used, live_server):
         return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
 
     assert [line.split() for line in run("usage", "--by", "user").stdout.splitlines()[1:]] == [
-        [label, "20.00", "2.00", "10.00", "1.00"] for label in ("text-intern", "Total")
+        [label, "2.00", "20.00", "1.00", "10.00"] for label in ("text-intern", "Total")
     ]
     assert json.loads(run("usage", "--json", "--to", "2024-05-01T01:00").stdout)["total"]["cost"] == 1
     assert run("usage", "--csv").stdout_bytes.startswith(b"\xef\xbb\xbffrom,to,kind,quota,cost,cpu hours")
@@ -135,5 +135,5 @@ def test_rounded_lines_add_up_to_the_rounded_total():
 
     lines = [{"user": name, **use(1.004)} for name in "abcde"]
     table = tabulate({"by": "user", "results": lines, "total": use(5.02), "unallocated": None})
-    assert (table.figures, table.sums) == (["memory Gi-hours", "cost"], [("Total", ["5.02", "5.02"])])
+    assert (table.figures, table.sums) == (["cost", "memory Gi-hours"], [("Total", ["5.02", "5.02"])])
     assert sorted(Decimal(figures[1]) for _, figures in table.lines) == [1, 1, 1, Decimal("1.01"), Decimal("1.01")]

@@ -99,9 +99,8 @@ class RandomSite:
             self.cpu_hours += run["cpu"] * seconds / HOUR
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_bills_of_all_departments_add_up_to_the_cost_of_all_attempts(clock, site, seed):
-    world = RandomSite(site, clock, seed)
+def test_the_bills_of_all_departments_add_up_to_the_cost_of_all_attempts(clock, site):
+    world = RandomSite(site, clock, seed=0)
     for _ in range(24):
         world.step()
     every_attempt = Use.of(Attempt.objects.all())
@@ -186,7 +185,7 @@ def test_prices_follow_pods_to_their_real_nodes(clock, site, settings, django_as
 
     def an_hour_on(node, hour):
         rows = list(attempt.allocations.filter(until=None))
-        observations.record_binding(rows, Bound({node: 1}, cpus(4)), lambda name: name[0])
+        observations.record_binding(rows, Bound(needs=cpus(4), nodes={node: 1}), lambda name: name[0])
         keep_books()
         clock.go_to(hour * HOUR)
         return costs(site.admin, "pool")

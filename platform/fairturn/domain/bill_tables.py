@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from fairturn.domain.quantities import UNIT
-from fairturn.domain.resources import COUNTS, format_amount, in_order
+from fairturn.domain.resources import COST, COUNTS, format_amount, in_order, is_accelerator
 
 _JOB = ("name", "department", "quota", "user")
 GROUPINGS: Mapping[str, tuple[str, ...]] = {
@@ -40,18 +40,19 @@ def hours_unit(resource: str) -> tuple[int, str]:
 def tabulate(bill: Mapping[str, Any]) -> Table:
     labels, lines, total, pools = GROUPINGS[bill["by"]], bill["results"], bill["total"], bill["unallocated"] or []
     names = in_order({name for each in (*lines, total or {}, *pools) for name in each.get("hours", ())} - COUNTS)
-    has_preempted = any(each and (each["preempted"]["hours"] or each["preempted"]["cost"]) for each in (*lines, total))
-    headings = [*(f"{name} {hours_unit(name)[1]}" for name in names), "cost"]
+    lost = [each["preempted"] for each in (*lines, total) if each]
+    # To stay narrow, it gives preempted hours of one resource: an accelerator, if any was lost.
+    scarcest = sorted((name for name in names if any(name in each["hours"] for each in lost)), key=_not_accelerator)[:1]
+    shown = [(False, name) for name in (COST, *names)] + [(True, name) for name in (COST, *scarcest) if scarcest]
+    headings = [
+        "preempted " * is_lost + (name if name == COST else f"{name} {hours_unit(name)[1]}") for is_lost, name in shown
+    ]
     # One page of a longer bill does not add up to its total, and a bill that does needs no second rounding.
     wholes = [total] if total and bill.get("next") else []
-    values = [_values(each, names) for each in (*lines, *wholes, *pools)]
-    if has_preempted:
-        headings += [*(f"preempted {heading}" for heading in headings)]
-        parts = [_values(each["preempted"], names) for each in (*lines, *wholes)] + [
-            [Fraction()] * (len(names) + 1)
-        ] * len(pools)
-        values = [whole + part for whole, part in zip(values, parts, strict=True)]
-    columns = [_column([row[index] for row in values], len(lines), bool(wholes)) for index in range(len(headings))]
+    columns = [
+        _column([_value(each, *column) for each in (*lines, *wholes, *pools)], len(lines), bool(wholes))
+        for column in shown
+    ]
     rows = [[f"{figure:,f}" for figure in row] for row in zip(*columns, strict=True)]
     titles = ["Total", *(f"Unallocated in {pool['pool']}" for pool in pools), *["Total with unallocated"] * bool(pools)]
     named = [[str(line[key] or "-") for key in labels] for line in lines]
@@ -69,9 +70,15 @@ def apportion(parts: Sequence[Fraction], places: int) -> list[Decimal]:
     return [Decimal(each).scaleb(-places) for each in rounded]
 
 
-def _values(spent: Mapping[str, Any], names: Sequence[str]) -> list[Fraction]:
-    hours = (Fraction(str(spent["hours"].get(name, 0))) / hours_unit(name)[0] for name in names)
-    return [*hours, Fraction(str(spent["cost"]))]
+def _not_accelerator(name: str) -> bool:
+    return not is_accelerator(name)
+
+
+def _value(line: Mapping[str, Any], is_lost: bool, name: str) -> Fraction:
+    spent = line.get("preempted") if is_lost else line
+    if spent is None:
+        return Fraction()
+    return Fraction(str(spent["cost"] if name == COST else spent["hours"].get(name, 0))) / hours_unit(name)[0]
 
 
 def _column(values: Sequence[Fraction], count: int, has_total: bool) -> list[Decimal]:
