@@ -26,6 +26,8 @@ def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`: a file stays in one process, and so do all the tests that share the cluster."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.stem))
+        if "ray" in item.fixturenames:
+            item.add_marker(pytest.mark.real_ray)
 
 
 def pytest_report_header():

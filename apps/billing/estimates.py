@@ -102,5 +102,5 @@ def _run_time(draft: Job, lane: Lane) -> float | None:
     ):
         run_times.learn(kinds_of(replace(lane, demand=demand), name), ((end or start) - start).total_seconds())
     # Jobs of other sizes help to foresee a queue, but say too little about one job's bill.
-    median = run_times.quantile(kinds_of(lane, draft.name)[:2], 0.5)
-    return median and min(median, draft.time_limit or math.inf)
+    guess = run_times.guess(kinds_of(lane, draft.name)[:2], 0.5)
+    return min(guess.seconds, draft.time_limit or math.inf) if guess else None

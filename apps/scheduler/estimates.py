@@ -19,7 +19,7 @@ from apps.scheduler.backlog import waiting_job
 from apps.scheduler.models import Forecast
 from apps.scheduler.outlook import load_outlook
 from fairturn.domain.states import State
-from fairturn.simulator.apart import forecast_apart
+from fairturn.simulator.apart import Forecaster
 from fairturn.simulator.forecast import SECONDS, Doubt, KnownJob, Outlook, Start, forecast
 from fairturn.simulator.runtimes import kinds_of
 
@@ -76,7 +76,7 @@ def for_draft(job: Job, stored: StoredTree) -> Estimate:
     return Estimate.of(forecast(replace(outlook, jobs=jobs), [waiting.id], DRAFT_SECONDS)[waiting.id], made_at)
 
 
-def refresh(play: Callable[[Outlook, Collection[int], float], dict[int, Start]] = forecast_apart) -> None:
+def refresh(play: Callable[[Outlook, Collection[int], float], dict[int, Start]]) -> None:
     made_at, outlook = timezone.now(), load_outlook(StoredTree())
     wanted = outlook.jobs.keys() - {job.id for job in outlook.snapshot.active}
     starts = {job_id: astuple(start) for job_id, start in play(outlook, wanted, SECONDS).items()} if wanted else {}
@@ -87,6 +87,7 @@ def refresh(play: Callable[[Outlook, Collection[int], float], dict[int, Start]] 
 def keep_fresh(stopping: threading.Event) -> None:
     """After each change, but resting between forecasts for twice as long as the last one took."""
     seen, seen_at, pause = None, 0.0, float(SHORTEST_PAUSE)
+    forecaster = Forecaster()
     while not stopping.wait(pause):
         began = time.monotonic()
         try:
@@ -94,8 +95,9 @@ def keep_fresh(stopping: threading.Event) -> None:
             state = (Event.objects.aggregate(Max("id")), SiteSettings.load().version)
             is_due = state != seen or began - seen_at >= UNCHANGED_PAUSE
             if is_due and Job.objects.filter(state=State.QUEUED).exists():
-                refresh()
+                refresh(forecaster)
                 seen, seen_at = state, began
         except Exception:  # Estimates are a convenience, so nothing that goes wrong with them stops the process.
             logger.exception("Could not estimate start times")
         pause = max(SHORTEST_PAUSE, min(2 * (time.monotonic() - began), UNCHANGED_PAUSE))
+    forecaster.close()

@@ -1,5 +1,6 @@
 """The rules that act over time, on the database."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -17,6 +18,7 @@ from fairturn.domain.extensions import Extension
 from fairturn.domain.fields import read_data
 from fairturn.domain.specfile import read_spec
 from fairturn.domain.states import Outcome
+from fairturn.simulator.apart import Forecaster
 from fairturn.simulator.forecast import forecast
 from support.site import attempt_of, end, reason, run_pass, state
 
@@ -189,7 +191,9 @@ def test_estimates_go_from_unknown_to_learned_and_go_stale(site, people):
     age(first, 600)
     end(first)
     run_pass()
-    estimates.refresh()  # in a process of its own
+    with closing(Forecaster()) as apart:
+        estimates.refresh(apart)
+        estimates.refresh(apart)
     assert seconds_until(status(third).estimate.likely) == pytest.approx(600, abs=60)
     assert (status(held).estimate.note, status(second).estimate) == ("It is held", None)
 

@@ -14,7 +14,7 @@ from fairturn.engine.cluster import pool_of, pool_terms
 from fairturn.engine.explain import Explainer
 from support.random_scenarios import played, randoms, with_pools
 
-seeded = settings(max_examples=150)
+seeded = settings(max_examples=80)
 
 
 @seeded

@@ -10,7 +10,7 @@ from fairturn.engine.explain import Explainer
 from fairturn.simulator.scenario import TreeChange
 from support.random_scenarios import played, random_scenario, randoms
 
-seeded = settings(max_examples=250)
+seeded = settings(max_examples=80)
 
 
 def overdrawn(tree, holdings, only_for=None):

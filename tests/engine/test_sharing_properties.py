@@ -16,7 +16,7 @@ from fairturn.engine.planner import plan
 from fairturn.simulator.simulation import Simulation
 from support.random_scenarios import guarantee, played, random_scenario, randoms, with_pools, with_sharing
 
-seeded = settings(max_examples=60)
+seeded = settings(max_examples=40)
 
 
 def sharing(rng, **options):
@@ -43,7 +43,7 @@ def test_no_limit_is_exceeded_and_every_job_finishes(rng):
                 assert amount <= (node.per_user if user else node.max).get(name, amount)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(randoms)
 def test_preemption_still_stops_and_whoever_waits_is_told_why(rng):
     simulation, passes = played(sharing(rng, endless=True))

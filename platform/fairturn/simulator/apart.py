@@ -1,5 +1,6 @@
-"""A forecast in a process of its own, at the lowest priority, so that it takes no time from anything else."""
+"""Forecasts in a process of their own, at the lowest priority, so that they take no time from anything else."""
 
+import contextlib
 import os
 import pickle
 import subprocess
@@ -8,17 +9,38 @@ from collections.abc import Collection
 
 from fairturn.simulator.forecast import Outlook, Start, forecast
 
-_PATIENCE = 20
-"""Times its processor time, for a busy machine."""
 
+class Forecaster:
+    """The process starts when it is first needed, and ends when its input is closed, however this one ends."""
 
-def forecast_apart(outlook: Outlook, wanted: Collection[int], seconds: float) -> dict[int, Start]:
-    request = pickle.dumps((outlook, wanted, seconds))
-    command = [sys.executable, "-P", "-m", __name__]
-    done = subprocess.run(command, input=request, stdout=subprocess.PIPE, check=True, timeout=seconds * _PATIENCE)
-    return dict(pickle.loads(done.stdout))
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __call__(self, outlook: Outlook, wanted: Collection[int], seconds: float) -> dict[int, Start]:
+        if self._process is None:
+            command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+            # In a group of its own, so that Ctrl-C reaches only this process.
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=0)
+        assert self._process.stdin
+        assert self._process.stdout
+        try:
+            pickle.dump((outlook, wanted, seconds), self._process.stdin)
+            self._process.stdin.flush()
+            return dict(pickle.load(self._process.stdout))
+        except Exception:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(BrokenPipeError), process:
+                process.kill()
 
 
 if __name__ == "__main__":
     os.nice(19)
-    pickle.dump(forecast(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(forecast(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

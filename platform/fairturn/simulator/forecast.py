@@ -192,7 +192,7 @@ class _Play(Playback):
         if guess and self._temper is _GLOOMY and not guess.is_founded:
             guess = None
         if limit is None:
-            return guess and guess.seconds
+            return guess.seconds if guess else None
         if guess and (guess.is_alike or self._temper is _HOPEFUL):
             return min(guess.seconds, limit)
         return min(limit, elapsed + self._temper.of_limit * (limit - elapsed))
