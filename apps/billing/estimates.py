@@ -10,9 +10,10 @@ from apps.scheduler.backlog import waiting_job
 from apps.scheduler.snapshots import load_snapshot
 from fairturn.domain.jobspec import SUBMITTER
 from fairturn.domain.states import Outcome
+from fairturn.engine import elastic
 from fairturn.engine.backlog import Lane, MemoryBacklog, WaitingJob
 from fairturn.engine.choices import Chooser
-from fairturn.engine.elastic import stretches
+from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Placement, Slot, node_of, place
 from fairturn.engine.plan import Admission
 from fairturn.engine.planner import plan
@@ -48,6 +49,7 @@ def estimate_cost(draft: Job) -> CostEstimate:
     if not chooser.cluster.pools:
         return CostEstimate(time_limit=limit, note="the site has no node pools, and so no prices")
     placement = _placed_now(snapshot, waiting) or _placed_on_an_empty_site(chooser, waiting.lane)
+    placement = elastic.with_dormant_groups(chooser, waiting.lane, placement)
     dormant = {group.name for group in waiting.lane.shape.dormant}
     hourly = sum(hourly_price(placed, chooser.cluster) for placed in placement if placed.group not in dormant)
     pools = {placed.group: placed.pool for placed in placement if placed.group != SUBMITTER}
@@ -83,13 +85,13 @@ def _placed_on_an_empty_site(chooser: Chooser, lane: Lane) -> Placement:
 
 
 def _growth(chooser: Chooser, lane: Lane, placement: Placement) -> int | None:
-    """What an hour of all the pods that it may grow by costs. None if it is not elastic."""
-    prices = [
-        hourly_price(placed, chooser.cluster) * stretch.wanted
-        for stretch in stretches(lane, placement)
-        for placed in _placed_on_an_empty_site(chooser, stretch.lane)
-    ]
-    return sum(prices) if prices else None
+    """What an hour of the pods costs that it would grow by on an empty site. None if it is not elastic."""
+    if not lane.shape.elastic_groups:
+        return None
+    job = Admission(WaitingJob(0, lane), None, placement).started(0, is_running=True)
+    ledger = Ledger(chooser, [replace(job, stretches=elastic.stretches(lane, placement))])
+    growth, _ = elastic.resize(Snapshot(0, chooser, MemoryBacklog()), ledger, (), most=math.inf)
+    return sum(hourly_price(placed, chooser.cluster) for each in growth for placed in each.placement)
 
 
 def _run_time(draft: Job, lane: Lane) -> float | None:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from apps.jobs import attempts, transitions
 from apps.jobs.models import Allocation, Attempt
 from apps.jobs.wake import wake_scheduler
+from apps.quotas.models import SiteSettings
 from fairturn.backends.base import GroupSize, Size
 from fairturn.domain.jobspec import own_name
 from fairturn.engine.cluster import Cluster
@@ -47,11 +48,12 @@ def grow(attempt: Attempt, growth: Sequence[Growth], cluster: Cluster) -> None:
     _note(attempt, "May grow", {row.group for row in rows})
 
 
-def shrink(attempt: Attempt, extra_ids: Collection[int], why: str) -> None:
+def shrink(attempt: Attempt, extra_ids: Collection[int], *, vacates: bool) -> None:
     """The rows stay charged until their pods are gone."""
     if _begin(attempt, 1) is not None:
         rows = attempt.allocations.filter(extra__in=[-each % _NUMBERS for each in extra_ids], until=None)
-        rows.update(shrinking=True)
+        rows.update(shrinking=True, vacates=vacates)
+        why = "a waiting job needs the room" if vacates else "it does not use more"
         _note(attempt, "Shrinks", set(rows.values_list("group", flat=True)), why)
 
 
@@ -63,8 +65,9 @@ def wanted_size(attempt: Attempt) -> Size:
     for group in attempt.floors:
         kept = [row for row in rows if row.group == group and not row.shrinking]
         nodes = sum((Counter(row.nodes) for row in kept), Counter[str]())
-        groups[group] = GroupSize(sum(row.replicas for row in kept), nodes)
-    return Size(version, groups)
+        vacated = {node for row in rows if row.group == group and row.vacates for node in row.nodes}
+        groups[group] = GroupSize(sum(row.replicas for row in kept), nodes, vacated)
+    return Size(version, groups, SiteSettings.load().stop_timeout)
 
 
 @transaction.atomic

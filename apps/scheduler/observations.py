@@ -1,19 +1,22 @@
 """Writing down what was seen of an attempt, whether a worker asked or the watcher was told."""
 
-import itertools
-from collections import Counter
-from collections.abc import Callable, Sequence
+from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from apps.jobs import attempts, transitions
-from apps.jobs.models import Allocation, Attempt
+from apps.jobs.models import Attempt
 from apps.jobs.wake import wake_scheduler
 from apps.pools.models import Pool
-from fairturn.backends.base import Bound, Observation, Phase, Target
+from apps.quotas.models import SiteSettings
+from fairturn.backends.base import Observation, Phase, Target
+from fairturn.domain.durations import format_duration
+from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import Outcome
 from fairturn.engine.lifecycle import Ending
+
+GROWTH_BACKOFF = timedelta(minutes=30)
 
 _OUTCOMES = {
     Phase.SUCCEEDED: Outcome.SUCCEEDED,
@@ -38,6 +41,8 @@ def record(attempt: Attempt, target: Target, seen: Observation) -> None:
         if seen.asked and seen.asked != attempt.asked:
             attempts.update(attempt, asked=seen.asked)
             wake_scheduler()
+        if attempt.floors and attempt.running_at and not attempt.outcome and not seen.has_ended:
+            _mind_unplaced_pods(attempt, seen)
         if attempt.launched_at is None and not target.never_queued:
             attempts.update(attempt, launched_at=timezone.now())
         # A short job can run and end between two looks.
@@ -53,29 +58,28 @@ def record(attempt: Attempt, target: Target, seen: Observation) -> None:
         attempt.refresh_from_db()
 
 
-def record_binding(rows: Sequence[Allocation], bound: Bound, pool_of: Callable[[str], str]) -> bool:
-    """For the rows of one group. A pod counts on its planned node until it is bound. True if anything changed."""
-    rows, left = sorted(rows, key=lambda row: (row.shrinking, row.extra)), Counter(bound.nodes)
-    found = []
-    for row in rows:
-        found.append(Counter(row.nodes) & left)
-        left -= found[-1]
-    changed = False
-    for row, nodes in zip(rows, found, strict=True):
-        planned = Counter(row.nodes) - nodes
-        # A replacement may be bound while the pod before it is still there.
-        elsewhere = Counter(itertools.islice(left.elements(), None if row is rows[-1] else _vacant(row, nodes)))
-        left -= elsewhere
-        nodes += elsewhere
-        nodes += Counter(itertools.islice(planned.elements(), _vacant(row, nodes)))
-        values = {"nodes": dict(nodes), "needs": bound.needs, "pool": row.pool or pool_of(next(iter(bound.nodes)))}
-        if any(getattr(row, name) != value for name, value in values.items()):
-            changed = bool(Allocation.objects.filter(pk=row.pk, until=None).update(**values))
-    return changed
-
-
-def _vacant(row: Allocation, nodes: Counter[str]) -> int:
-    return max(0, row.replicas - nodes.total())
+def _mind_unplaced_pods(attempt: Attempt, seen: Observation) -> None:
+    """A running elastic job is not charged for ever for pods whose nodes do not come."""
+    now, waiting = timezone.now(), {pod.group for pod in seen.whereabouts.pods if not pod.node} & attempt.floors.keys()
+    attempts.update(attempt, unplaced_since=attempt.unplaced_since or now if waiting else None)
+    if attempt.unplaced_since is None:
+        return
+    timeout = SiteSettings.load().start_timeout
+    if (now - attempt.unplaced_since).total_seconds() < timeout:
+        return
+    placed = {group: sum(seen.bound[group].nodes.values()) if group in seen.bound else 0 for group in waiting}
+    for group in sorted(waiting):
+        cause = f"Pods of group {own_name(group)} found no node for {format_duration(timeout)}"
+        is_on_spot = _is_on_spot(attempt, group)
+        if placed[group] < max(attempt.floors[group], is_on_spot):
+            attempts.stop(attempt, Ending(Outcome.RECYCLED, cause + ". Spot capacity did not arrive" * is_on_spot))
+            attempt.refresh_from_db()
+            return
+    attempts.update(attempt, unplaced_since=None, caps=placed, capped_until=now + GROWTH_BACKOFF)
+    with transaction.atomic():
+        pause = format_duration(GROWTH_BACKOFF.total_seconds())
+        transitions.note(transitions.lock(attempt.job_id), f"{cause}, so it does not grow for {pause}")
+    wake_scheduler()
 
 
 def _is_on_spot(attempt: Attempt, group: str) -> bool:

@@ -81,7 +81,7 @@ def commit(decided: Decided, epoch: int) -> bool:
             placement = elastic.with_dormant_groups(decided.chooser, admission.job.lane, admission.placement)
             terms = (admission.guarantee, placement, namespace)
             attempts.admit(job, *terms, shared_by=admission.shared_by, cluster=decided.chooser.cluster)
-    _shrink(decided, decided.plan.unwanted, "its autoscaler has let pods go")
+    _shrink(decided, decided.plan.unwanted, vacates=False)
     for job_id, growth in _by_job(decided.plan.growth, lambda each: each.job_id).items():
         resizing.grow(decided.attempts[job_id], growth, decided.chooser.cluster)
     for leaf, turn in decided.plan.turns.items():
@@ -123,13 +123,13 @@ def _commit_claim(claim: Claim, decided: Decided) -> bool:
     transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors, len(extras)))
     for victim in victims:
         attempts.stop(victim, Ending(Outcome.PREEMPTED, _preempted_by(job, hold, victim.job, decided.stored)))
-    _shrink(decided, extras, "a waiting job needs the room")
+    _shrink(decided, extras, vacates=True)
     return True
 
 
-def _shrink(decided: Decided, extras: Iterable[int], why: str) -> None:
+def _shrink(decided: Decided, extras: Iterable[int], *, vacates: bool) -> None:
     for job_id, own in _by_job(extras, resizing.job_of).items():
-        resizing.shrink(decided.attempts[job_id], own, why)
+        resizing.shrink(decided.attempts[job_id], own, vacates=vacates)
 
 
 def _by_job(items: Iterable[Item], job_of: Callable[[Item], int]) -> dict[int, list[Item]]:

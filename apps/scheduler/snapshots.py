@@ -110,7 +110,9 @@ def _active_job(attempt: models.Attempt, groups: list[Placed]) -> ActiveJob:
         checkpointed_at=_seconds(attempt.checkpointed_at),
         user=job.user.username,
         shared_by=attempt.shared_by,
-        stretches=elastic.stretches(lanes.of_job(job), placement, attempt.asked) if attempt.floors else (),
+        stretches=elastic.stretches(lanes.of_job(job), placement, attempt.asked, attempt.present_caps)
+        if attempt.floors
+        else (),
     )
 
 

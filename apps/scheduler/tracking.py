@@ -13,7 +13,7 @@ from apps.jobs.wake import wake_scheduler
 from apps.pools import services as pools
 from apps.pools.models import Node
 from apps.pools.selectors import current_pools
-from apps.scheduler import observations
+from apps.scheduler import binding, observations
 from fairturn import wakeup
 from fairturn.backends.base import BackendUnavailable, Phase, Target
 from fairturn.backends.kuberay.api import Api
@@ -85,7 +85,7 @@ class Tracker:
         }
         for group in groups & seen.bound.keys():
             own = [row for row in (*rows.values(), *extras) if row.group == group]
-            self._room_moved |= observations.record_binding(own, seen.bound[group], self._pool_of)
+            self._room_moved |= binding.record_binding(own, seen.bound[group], self._pool_of)
         if not attempt.may_run:
             self._needs_worker |= seen.is_over or seen.phase is Phase.SUCCEEDED
         else:

@@ -17,7 +17,7 @@ from apps.billing.tasks import keep_books
 from apps.jobs import attempts, control, submission
 from apps.jobs.models import Allocation, Attempt
 from apps.pools.services import record_nodes
-from apps.scheduler import observations
+from apps.scheduler import binding
 from apps.scheduler.quota_status import quota_statuses
 from fairturn.backends.base import Bound
 from fairturn.domain.bill_tables import GROUPINGS
@@ -185,7 +185,7 @@ def test_prices_follow_pods_to_their_real_nodes(clock, site, settings, django_as
 
     def an_hour_on(node, hour):
         rows = list(attempt.allocations.filter(until=None))
-        observations.record_binding(rows, Bound(needs=cpus(4), nodes={node: 1}), lambda name: name[0])
+        binding.record_binding(rows, Bound(needs=cpus(4), nodes={node: 1}), lambda name: name[0])
         keep_books()
         clock.go_to(hour * HOUR)
         return costs(site.admin, "pool")

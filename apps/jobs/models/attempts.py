@@ -35,6 +35,9 @@ class Attempt(models.Model):
     # Of an elastic job.
     floors = models.JSONField(default=dict, help_text="By elastic group: the pods that it started with.")
     asked = models.JSONField(default=dict, help_text="By elastic group: the pods that its RayCluster wants.")
+    unplaced_since = models.DateTimeField(null=True, help_text="Since when a pod of an elastic group has had no node.")
+    caps = models.JSONField(default=dict, help_text="By elastic group: the most pods until `capped_until`.")
+    capped_until = models.DateTimeField(null=True)
     size_version = models.PositiveIntegerField(default=0, help_text="Raised for each pod granted or taken back.")
     resize_due = models.BooleanField(default=False, help_text="The backend has yet to match that version.")
 
@@ -71,6 +74,10 @@ class Attempt(models.Model):
         return Ending(Outcome(self.outcome), self.cause, self.final) if self.outcome else None
 
     @property
+    def present_caps(self) -> dict[str, int]:
+        return self.caps if self.capped_until and self.capped_until > timezone.now() else {}
+
+    @property
     def is_in_grace(self) -> bool:
         return self.grace_ends_at is not None and self.grace_ends_at > timezone.now()
 
@@ -95,6 +102,7 @@ class Allocation(models.Model):
     nodes = models.JSONField(default=dict, help_text="Pods by node: as planned until they are bound, then as they are.")
     extra = models.PositiveIntegerField(default=0, help_text="For a pod that the group grew by: its number.")
     shrinking = models.BooleanField(default=False, help_text="That pod must go.")
+    vacates = models.BooleanField(default=False, help_text="And from that very node, which another job will take.")
     price = models.PositiveBigIntegerField(default=0, help_text="Of all its pods for an hour, in millionths.")
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)

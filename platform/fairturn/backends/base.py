@@ -1,6 +1,6 @@
 """What the scheduler needs of a backend. Every call may be repeated, by any worker, at any time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import Enum, auto
 from typing import Any, Protocol, Self
@@ -153,6 +153,8 @@ class GroupSize:
     pods: int
     nodes: Mapping[str, int]
     """Where the pods that stay are counted."""
+    vacated: Collection[str] = ()
+    """Nodes on which no other pod may stay."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +163,8 @@ class Size:
 
     version: int
     groups: Mapping[str, GroupSize]
+    patience: float
+    """Seconds after which a pod that was deleted, but will not go, is taken to be on a dead node."""
 
 
 class Phase(Enum):

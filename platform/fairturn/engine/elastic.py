@@ -36,11 +36,13 @@ def with_dormant_groups(chooser: Chooser, lane: Lane, placement: Placement) -> P
     return *placement, *(Placed(pods.group, option.pool, {}, pods.on(option).needs) for pods, option in firsts)
 
 
-def stretches(lane: Lane, placement: Placement, asked: Mapping[str, int] | None = None) -> tuple[Stretch, ...]:
+def stretches(
+    lane: Lane, placement: Placement, asked: Mapping[str, int] | None = None, caps: Mapping[str, int] | None = None
+) -> tuple[Stretch, ...]:
     """`asked` has the pods that autoscalers want. They cannot want more than they may have, so they get headroom."""
     pools, found = {placed.group: (placed.pool,) for placed in placement}, []
     for group in lane.shape.elastic_groups:
-        most = group.max_replicas
+        most = min(group.max_replicas, (caps or {}).get(group.name, group.max_replicas))
         if group.autoscales and asked is not None:
             in_use = asked.get(group.name, group.replicas)
             most = min(most, in_use + 1 + in_use // 4)
@@ -49,7 +51,9 @@ def stretches(lane: Lane, placement: Placement, asked: Mapping[str, int] | None 
     return tuple(found)
 
 
-def resize(snapshot: Snapshot, ledger: Ledger, closed: Container[str]) -> tuple[list[Growth], list[int]]:
+def resize(
+    snapshot: Snapshot, ledger: Ledger, closed: Container[str], most: float = MOST_GROWTH
+) -> tuple[list[Growth], list[int]]:
     """A pod for each group in turn, the smallest first; and the extras that are no longer wanted."""
     extras: dict[tuple[int, str] | None, list[ActiveJob]] = defaultdict(list)
     for extra in map(ledger.active.__getitem__, ledger.extras):
@@ -64,7 +68,7 @@ def resize(snapshot: Snapshot, ledger: Ledger, closed: Container[str]) -> tuple[
                 growing.append((job, stretch, own))
     growth: list[Growth] = []
     ids = itertools.count(_UNSAVED)
-    while (growing := [each for each in growing if len(each[2]) < each[1].wanted]) and len(growth) < MOST_GROWTH:
+    while (growing := [each for each in growing if len(each[2]) < each[1].wanted]) and len(growth) < most:
         job, stretch, own = first = min(growing, key=lambda each: (len(each[2]), order.of_queue(each[0].quota)))
         if (placement := _room_for(ledger, stretch, [job, *own])) is None:
             growing = [each for each in growing if each is not first]

@@ -71,17 +71,25 @@ def _job_data(job: ScriptedJob, groups: dict[str, Any]) -> dict[str, Any]:
 def _groups_data(spec: JobSpec, leaf: str, site: Site) -> dict[str, Any]:
     """A spec has only a head and workers, so the head also carries a manifest's submitter."""
     namespace = next(iter(site.tree.by_name()[leaf].namespaces), None)
-    with_pods = {group.name: group for group in Shape.of(spec, site.pool_orders, namespace).groups}
+    shape = Shape.of(spec, site.pool_orders, namespace)
+    with_pods = {group.name: group for group in (*shape.groups, *shape.dormant)}
     first, *others = spec.groups
     resources = total(times(group.resources, group.replicas) for group in spec.groups if not group.is_worker)
     data = _group_data(replace(first, resources=resources), with_pods.get(first.name, first), site)
     workers = [
         ({"name": group.name} if own_name(group.name) == group.name else {})
-        | {"replicas": group.replicas, **_group_data(group, with_pods[group.name], site)}
+        | {**_size_data(group), **_group_data(group, with_pods[group.name], site)}
         for group in others
-        if group.is_worker and group.replicas
+        if group.is_worker and group.name in with_pods
     ]
     return data | ({"workers": workers} if workers else {})
+
+
+def _size_data(group: Group) -> dict[str, Any]:
+    same = {"same": group.same} if group.same else {}
+    if group.is_elastic:
+        return {"min_replicas": group.replicas, "max_replicas": group.max_replicas, **same}
+    return {"replicas": group.replicas, **same}
 
 
 def _group_data(group: Group, ordered: Group, site: Site) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Growing and shrinking a running RayCluster, which the RayJob's controller leaves alone."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,18 +24,18 @@ def resize(api: Api, target: Target, wanted: Callable[[], Size]) -> int | None:
         return None
     size = wanted()
     pods = [pod for pod in map(Pod.of, api.items(PODS.path(target.namespace), **ours)) if pod.is_live]
+    annotations = cluster["metadata"].get("annotations") or {}
+    version, _, written_at = annotations.get(SIZE, "").partition(" at ")
+    age = abs(time.time() - int(written_at) / 1000) if written_at.isdigit() else math.inf
     changes, fits = [], True
     for index, group in enumerate(cluster["spec"].get("workerGroupSpecs", ())):
         if granted := size.groups.get(name := worker_group(group["groupName"])):
             own = [pod for pod in pods if pod.group == name]
-            fits &= len(own) <= granted.pods
+            fits &= not _surplus([pod for pod in own if age < size.patience or not pod.meta.is_deleted], granted)
             fields = _fields(group, granted, own, autoscales=bool(cluster["spec"].get("enableInTreeAutoscaling")))
             changes += [_set(f"/spec/workerGroupSpecs/{index}/{key}", value) for key, value in fields.items()]
-    annotations = cluster["metadata"].get("annotations") or {}
-    version, _, written_at = annotations.get(SIZE, "").partition(" at ")
     if version == str(size.version) and not changes:
-        is_settled = not written_at.isdigit() or not 0 <= time.time() - int(written_at) / 1000 < SETTLES_IN
-        return size.version if fits and is_settled else None
+        return size.version if fits and age >= SETTLES_IN else None
     changes += [
         _set("/metadata/resourceVersion", cluster["metadata"]["resourceVersion"]),
         _set("/metadata/annotations", annotations | {SIZE: f"{size.version} at {int(time.time() * 1000)}"}),
@@ -56,16 +57,19 @@ def _fields(group: Json, granted: GroupSize, pods: Sequence[Pod], *, autoscales:
     if surplus := _surplus(staying, granted):
         still_named = [pod.meta.name for pod in pods if pod.meta.name in named]
         fields["scaleStrategy"] = {"workersToDelete": [*still_named, *surplus]}
+        if autoscales:  # or the pods would be replaced at once, perhaps on the same nodes
+            fields["replicas"] = max(group.get("minReplicas", 0), min(replicas, len(staying) - len(surplus)))
     return {key: value for key, value in fields.items() if group.get(key, 0) != value}
 
 
 def _surplus(pods: Sequence[Pod], granted: GroupSize) -> list[str]:
-    """First those on nodes whose room is wanted back, then those with no node, and the newest of each."""
-    left, ranked = Counter(granted.nodes), list[tuple[int, int, str]]()
+    """Those on nodes whose room is wanted back; then, of any that are too many, those with no node, or the newest."""
+    left, ranked = Counter(granted.nodes), list[tuple[bool, bool, int, str]]()
     for pod in sorted(pods, key=lambda pod: (pod.meta.created, pod.meta.name)):
         left[pod.node] -= 1
-        ranked.append((1 if not pod.node else 2 if left[pod.node] < 0 else 0, len(ranked), pod.meta.name))
-    return [name for *_, name in sorted(ranked)[granted.pods :]]
+        is_in_the_way = pod.node in granted.vacated and left[pod.node] < 0
+        ranked.append((is_in_the_way, not pod.node, len(ranked), pod.meta.name))
+    return [name for place, (in_the_way, *_, name) in enumerate(sorted(ranked)) if in_the_way or place >= granted.pods]
 
 
 def _set(path: str, value: object) -> Json:
