@@ -23,6 +23,7 @@ from apps.scheduler.backlog import waiting_job
 from apps.scheduler.estimates import Estimate, StoredEstimates
 from apps.scheduler.snapshots import load_snapshot
 from fairturn.domain.durations import format_duration
+from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import ADMITTED, State
 from fairturn.engine import reasons
 from fairturn.engine.explain import Explainer, Standing
@@ -43,6 +44,14 @@ class JobStatus:
     @property
     def attempts(self) -> list[Attempt]:
         return list(self.job.attempts.all()) if self.job.pk else []
+
+    @property
+    def elastic_pods(self) -> dict[str, int]:
+        """By elastic group: the pods that it is charged for now."""
+        attempt = self.attempts[-1] if self.job.state in ADMITTED else None
+        rows = [row for row in attempt.allocations.all() if row.until is None] if attempt and attempt.floors else []
+        groups = attempt.floors if attempt else ()
+        return {own_name(group): sum(row.replicas for row in rows if row.group == group) for group in groups}
 
     @property
     def dashboard_command(self) -> str | None:

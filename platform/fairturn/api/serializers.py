@@ -115,6 +115,7 @@ class JobSerializer(UseSerializer):
     demand = AmountsField(source="job.lane.demand")
     position = serializers.IntegerField(allow_null=True)
     reason = serializers.CharField()
+    elastic_pods = serializers.DictField(child=serializers.IntegerField(), help_text="By elastic group: charged now.")
     stuck = serializers.BooleanField(help_text="It has been stopping for longer than the site's stop_timeout.")
     dashboard_command = serializers.CharField(allow_null=True, help_text="Brings its Ray dashboard to localhost:8265.")
     estimated_start = _estimated_start()

@@ -47,6 +47,7 @@ def show(job_id: str, as_json: bool) -> None:
     facts |= {"used": describe_hours(job["hours"]), "cost": describe_cost(job)}
     pools = job["attempts"][-1]["pools"] if job["attempts"] else {}
     facts |= {
+        "elastic pods": ", ".join(f"{count} in {group}" for group, count in job["elastic_pods"].items()),
         "pools": ", ".join(f"{group} on {pools[group]}" for group in pools),
         "dashboard": job["dashboard_command"],
     }
