@@ -10,8 +10,9 @@ from functools import cached_property
 
 from fairturn.domain.resources import COUNTS
 from fairturn.engine.backlog import Lane
-from fairturn.engine.ledger import Amounts, Ledger
+from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Slot, node_of
+from fairturn.engine.slots import Amounts
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.engine.tree import quota_of
 

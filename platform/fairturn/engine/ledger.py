@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from fairturn.domain.resources import Resources, in_order, total
 from fairturn.engine.backlog import Lane, WaitingJob
@@ -12,25 +11,11 @@ from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import FUTURE
 from fairturn.engine.placement import Fit, Placed, Placement, Pods, Ranking, Room, Slot, node_of, place, spread
 from fairturn.engine.reasons import Shortage
+from fairturn.engine.slots import Amounts
 from fairturn.engine.snapshot import ActiveJob, Hold
 from fairturn.engine.tree import user_of
 
 _NOTHING_TO_PLACE = Fit(())
-
-
-Key = TypeVar("Key")
-
-
-class Amounts(dict[Key, int]):
-    """A Counter takes several times as long to copy and to add to."""
-
-    def __missing__(self, key: Key) -> int:
-        return 0
-
-    def add(self, amounts: Mapping[Key, int], sign: int = 1) -> None:
-        get = self.get
-        for key, amount in amounts.items():
-            self[key] = get(key, 0) + sign * amount
 
 
 class Ledger:

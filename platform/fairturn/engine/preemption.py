@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from fairturn.engine.berths import berth_of
 from fairturn.engine.borrowers import Borrowers, Claimant
-from fairturn.engine.ledger import Amounts, Ledger
+from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import Fit, Placement, Slot, node_of
+from fairturn.engine.slots import Amounts
 from fairturn.engine.snapshot import ActiveJob
 
 Gap: TypeAlias = dict[Slot, float]

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fairturn.engine.backlog import Lane, WaitingJob
-from fairturn.engine.ledger import Amounts, Ledger
+from fairturn.engine.ledger import Ledger
 from fairturn.engine.order import Place
 from fairturn.engine.placement import Pods, Room, Slot, on_node, place
+from fairturn.engine.slots import Amounts
 from fairturn.engine.snapshot import ActiveJob, Snapshot
 from fairturn.engine.tree import user_of
 

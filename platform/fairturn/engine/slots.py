@@ -1,8 +1,8 @@
 """Where amounts are counted: under a quota, or on a node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 Slot: TypeAlias = tuple[str, str]
 """A quota or a node, and a resource."""
@@ -12,6 +12,21 @@ Room: TypeAlias = Callable[[Slot], float]
 AMPLE = 10**40
 
 _NODE = "node "  # no quota's name has a space
+
+
+Key = TypeVar("Key")
+
+
+class Amounts(dict[Key, int]):
+    """A Counter takes several times as long to copy and to add to."""
+
+    def __missing__(self, key: Key) -> int:
+        return 0
+
+    def add(self, amounts: Mapping[Key, int], sign: int = 1) -> None:
+        get = self.get
+        for key, amount in amounts.items():
+            self[key] = get(key, 0) + sign * amount
 
 
 @lru_cache(maxsize=2**16)
