@@ -1,5 +1,6 @@
 """Waiting for a job's end, and showing what happens on the way."""
 
+import re
 import sys
 import time
 from collections import defaultdict
@@ -12,6 +13,7 @@ from fairturn.domain.states import FINISHED, State
 POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 60
 """How long the server may be away, as in a restart."""
+_COUNTDOWN = re.compile(r"\b(in|within|under) (\d+[dhms])+")
 
 
 def follow(client: Client, job_id: str, log_to: BinaryIO | None = None) -> Json:
@@ -29,8 +31,9 @@ def follow(client: Client, job_id: str, log_to: BinaryIO | None = None) -> Json:
             if last_answer is None or time.monotonic() - last_answer > PATIENCE_SECONDS:
                 raise
         else:
-            if (status := describe_state(job)) != told:
-                say(told := status)
+            if (gist := _COUNTDOWN.sub("", status := describe_state(job))) != told:
+                say(status)
+                told = gist
             if job["state"] in FINISHED:
                 return job
         time.sleep(POLL_SECONDS)
