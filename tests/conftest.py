@@ -7,6 +7,18 @@ from django.db import connection
 
 from support import servers
 
+# Files about locks, transactions, ordering or JSON columns.
+ON_BOTH_DATABASES = (
+    "passes",
+    "concurrency",
+    "dependencies",
+    "sharing",
+    "resizing",
+    "billing",
+    "previews",
+    "siteconfig",
+)
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
@@ -28,6 +40,8 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.stem))
         if "ray" in item.fixturenames:
             item.add_marker(pytest.mark.real_ray)
+        if item.path.stem.removeprefix("test_") in ON_BOTH_DATABASES:
+            item.add_marker(pytest.mark.both_databases)
 
 
 def pytest_report_header():

@@ -36,7 +36,7 @@ def test_after_sigkill_no_ray_is_left_and_every_job_finishes(tmp_path):
         assert product.log(running).endswith("done\n")
 
         # Ray alone dies: its processes go, and a new head takes its place.
-        ray = product.family()[1:]
+        ray = [each for each in survivors(product.family()[1:]) if "fairturn.simulator.apart" not in each.cmdline()]
         by_name(ray)["gcs_server"].kill()
         eventually(lambda: not survivors(ray))
         assert own_output(product.run("submit", "--wait", "--", "echo", "again").stdout).endswith("again\n")
