@@ -2,7 +2,7 @@ import pytest
 
 from fairturn.backends.local.head import HeadAddress
 from support.main_job import gated
-from support.product import Product, by_name, survivors
+from support.product import Product, by_name, is_forecaster, survivors
 from support.ray_head import own_output
 from support.waiting import eventually
 
@@ -36,7 +36,7 @@ def test_after_sigkill_no_ray_is_left_and_every_job_finishes(tmp_path):
         assert product.log(running).endswith("done\n")
 
         # Ray alone dies: its processes go, and a new head takes its place.
-        ray = [each for each in survivors(product.family()[1:]) if "fairturn.simulator.apart" not in each.cmdline()]
+        ray = [each for each in product.family()[1:] if not is_forecaster(each)]
         by_name(ray)["gcs_server"].kill()
         eventually(lambda: not survivors(ray))
         assert own_output(product.run("submit", "--wait", "--", "echo", "again").stdout).endswith("again\n")

@@ -100,6 +100,12 @@ def survivors(processes):
     return list(filter(is_alive, processes))
 
 
+def is_forecaster(process):
+    with suppress(psutil.NoSuchProcess):
+        return "fairturn.simulator.apart" in process.cmdline()
+    return False
+
+
 def by_name(processes):
     """Without those that end while they are looked at."""
     names = {}
