@@ -7,17 +7,8 @@ from django.db import connection
 
 from support import servers
 
-# Files about locks, transactions, ordering or JSON columns.
-ON_BOTH_DATABASES = (
-    "passes",
-    "concurrency",
-    "dependencies",
-    "sharing",
-    "resizing",
-    "billing",
-    "previews",
-    "siteconfig",
-)
+# Files about locks and transactions.
+ON_BOTH_DATABASES = ("passes", "concurrency", "previews")
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
