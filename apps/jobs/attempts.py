@@ -4,7 +4,7 @@ import secrets
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet, Value
+from django.db.models import BigIntegerField, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -25,7 +25,6 @@ from fairturn.engine.placement import Placed, Placement
 from fairturn.engine.pricing import hourly_price
 
 LONGEST_SETBACK = 30
-_HIGHEST_PRICE = 2**63 - 1
 
 
 def open_attempts() -> QuerySet[Attempt]:
@@ -95,7 +94,7 @@ def admit(
 
 def place(row: Allocation, placed: Placed, cluster: Cluster | None) -> None:
     row.pool, row.needs, row.nodes = placed.pool, placed.needs, placed.nodes
-    row.price = min(hourly_price(placed, cluster), _HIGHEST_PRICE) if cluster and row.replicas else 0
+    row.price = min(hourly_price(placed, cluster), BigIntegerField.MAX_BIGINT) if cluster and row.replicas else 0
 
 
 @transaction.atomic

@@ -118,12 +118,11 @@ def _commit_claim(claim: Claim, decided: Decided) -> bool:
         placement=to_stored(hold.placement),
     )
     victims = [decided.attempts[job_id] for job_id in claim.preempted]
-    extras = [each for each in claim.victims if each < 0]
     juniors = sum(victim.job.queue_id == job.queue_id for victim in victims)
-    transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors, len(extras)))
+    transitions.note(job, sharing_reasons.claimed(len(victims) - juniors, juniors, len(claim.shrunk)))
     for victim in victims:
         attempts.stop(victim, Ending(Outcome.PREEMPTED, _preempted_by(job, hold, victim.job, decided.stored)))
-    _shrink(decided, extras, vacates=True)
+    _shrink(decided, claim.shrunk, vacates=True)
     return True
 
 

@@ -121,7 +121,7 @@ def _carry_out(decided: Plan, open_attempts: dict[int, Attempt]) -> None:
     for job_id, ending in (decided.timeouts | victims).items():
         attempts.stop(open_attempts[job_id], ending)
         attempts.close(open_attempts[job_id])
-    for extra_id in (each for claim in decided.claims for each in claim.victims if each < 0):
+    for extra_id in (each for claim in decided.claims for each in claim.shrunk):
         resizing.rows_of(extra_id).update(until=timezone.now())
     for each in [*(Admission.of(claim.hold) for claim in decided.claims), *decided.admissions]:
         if (job := transitions.lock(each.job.id)).state == State.QUEUED:

@@ -54,6 +54,10 @@ class Claim:
     def preempted(self) -> list[int]:
         return [each for each in self.victims if each >= 0]
 
+    @property
+    def shrunk(self) -> list[int]:
+        return [each for each in self.victims if each < 0]
+
 
 @dataclass(frozen=True, slots=True)
 class Growth:

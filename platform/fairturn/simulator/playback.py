@@ -176,7 +176,7 @@ class Playback(ABC):
         for admission in decided.admissions:
             self.dequeue(admission.job)
             self._admitted(admission)
-        shrunk = [*decided.unwanted, *(each for claim in decided.claims for each in claim.victims if each < 0)]
+        shrunk = [*decided.unwanted, *(each for claim in decided.claims for each in claim.shrunk)]
         if shrunk or decided.growth:
             self._resize(decided.growth, [each for each in shrunk if each in self.active])
         is_due = bool(self._events) and self._events[0][0] <= self.now
