@@ -26,9 +26,10 @@ def pytest_runtest_makereport():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`: a file stays in one process, and so do all the tests that share the cluster."""
+    """For `--dist loadgroup`: a file stays in one process, as do all tests that share the cluster or the product."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.stem))
+        shared = next((name for name in ("cluster", "running") if name in item.fixturenames), None)
+        item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
         if "ray" in item.fixturenames:
             item.add_marker(pytest.mark.real_ray)
         if item.path.stem.removeprefix("test_") in ON_BOTH_DATABASES:

@@ -27,6 +27,7 @@ class Role(models.Model):
     default_priority = models.IntegerField(default=0, help_text="For jobs that state none.")
     max_priority = models.IntegerField(default=0, help_text="The highest that its members may give a job.")
     manager = models.BooleanField(default=False, help_text="May reorder, hold and cancel all the department's jobs.")
+    groups = models.JSONField(default=list, blank=True, help_text="Whoever signs on with one of these has the role.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["department", "name"], name="one_role_of_a_name")]

@@ -214,7 +214,7 @@ def _begin_stopping(job: Job, attempt: Attempt, ending: Ending) -> bool:
     decided = {"outcome": ending.outcome, "cause": ending.cause, "final": ending.final, "stopping_at": timezone.now()}
     if not undecided.update(**decided, progress="", setback="", setbacks=0, retry_at=None):
         return False
-    transitions.move(job, State.STOPPING, ending.cause)
+    transitions.move(job, State.STOPPING, ending.cause, kind="preempted" * (ending.outcome is Outcome.PREEMPTED))
     return True
 
 

@@ -22,19 +22,19 @@ def lock(job_id: int) -> Job:
 
 def create(job: Job, message: str) -> None:
     job.save(force_insert=True)
-    note(job, message)
+    note(job, message, kind="submitted")
 
 
-def note(job: Job, message: str) -> None:
-    Event.objects.create(job=job, state=job.state, message=message)
+def note(job: Job, message: str, kind: str = "note") -> None:
+    Event.objects.create(job=job, state=job.state, kind=kind, message=message)
     line = f"{job} is {job.state}" + (f": {message}" if message else "")
-    transaction.on_commit(lambda: logger.info("%s", line))
+    transaction.on_commit(lambda: logger.info("%s", line, extra={"job_id": job.pk}))
 
 
 @transaction.atomic
-def move(job: Job, to: State, cause: str = "", **changes: Any) -> None:
+def move(job: Job, to: State, cause: str = "", *, kind: str = "", **changes: Any) -> None:
     """Compare-and-set on the state that the given row was read in. A job's end reaches its dependants at once."""
-    _move_alone(job, to, cause, **changes)
+    _move_alone(job, to, cause, kind, **changes)
     if to == State.SUCCEEDED:
         _count_as_met(job)
     elif to in FINISHED:
@@ -45,7 +45,7 @@ def how_it_ended(job: Job) -> str:
     return "was cancelled" if job.state == State.CANCELLED else job.state
 
 
-def _move_alone(job: Job, to: State, cause: str, **changes: Any) -> None:
+def _move_alone(job: Job, to: State, cause: str, kind: str = "", **changes: Any) -> None:
     if to not in MOVES[State(job.state)]:
         raise Conflict(f"job {job.pk} is {job.state}, so it cannot become {to}")
     changes |= {"state": to, "cause": cause, "ended_at": timezone.now() if to in FINISHED else None}
@@ -55,7 +55,7 @@ def _move_alone(job: Job, to: State, cause: str, **changes: Any) -> None:
         Hold.objects.filter(job=job).delete()
     for name, value in changes.items():
         setattr(job, name, value)
-    note(job, cause)
+    note(job, cause, kind or to)
 
 
 def _count_as_met(parent: Job) -> None:

@@ -71,6 +71,10 @@ class SiteSettings(models.Model):
     half_life = models.FloatField(default=_DEFAULTS.half_life)
     grace_period = models.FloatField(default=_DEFAULTS.grace_period)
     stop_idle_gpus_after = models.FloatField(default=0)
+    webhook_hosts = models.JSONField(default=list, blank=True)
+    keep_jobs = models.FloatField(default=0)
+    keep_logs = models.FloatField(default=0)
+    keep_uploads = models.FloatField(default=0)
     installation = models.CharField(
         max_length=16, default=_new_installation, help_text="Labels all that is ours on Kubernetes."
     )
@@ -100,4 +104,8 @@ class SiteSettings(models.Model):
             self.half_life,
             self.grace_period,
             self.stop_idle_gpus_after,
+            tuple(self.webhook_hosts),
+            self.keep_jobs,
+            self.keep_logs,
+            self.keep_uploads,
         )

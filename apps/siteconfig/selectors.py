@@ -28,6 +28,7 @@ def _department(department: Department) -> DepartmentRules:
             role.default_priority,
             role.max_priority,
             role.manager,
+            tuple(role.groups),
         )
         for role in department.roles.all()
     )

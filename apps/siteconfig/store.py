@@ -41,6 +41,10 @@ def store(site: Site) -> None:
         half_life=site.settings.half_life,
         grace_period=site.settings.grace_period,
         stop_idle_gpus_after=site.settings.stop_idle_gpus_after,
+        webhook_hosts=site.settings.webhook_hosts,
+        keep_jobs=site.settings.keep_jobs,
+        keep_logs=site.settings.keep_logs,
+        keep_uploads=site.settings.keep_uploads,
     )
 
 
@@ -109,7 +113,7 @@ def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
     Quota.objects.filter(name=rules.quota).update(department=department)
     roles = {}
     for role in rules.roles:
-        values = {"default_priority": role.default_priority, "max_priority": role.max_priority, "manager": role.manager}
+        values = {key: value for key, value in asdict(role).items() if key not in ("name", "quotas")}
         roles[role.name] = _put(Role, {"department": department, "name": role.name}, values)
         roles[role.name].quotas.set(quotas[name] for name in role.quotas)
     kept = []

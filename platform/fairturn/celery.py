@@ -11,13 +11,17 @@ KEEP_UP = "fairturn.keep_up"
 KEEP_BOOKS = "fairturn.keep_books"
 SAMPLE = "fairturn.sample"
 PROVISION = "fairturn.provision"
+FIRE_SCHEDULES = "fairturn.fire_schedules"
+PRUNE = "fairturn.prune"
 
 _PERIODS = {RUN_PASS: 1, RECONCILE: 1, SWEEP: 30, KEEP_UP: 2, KEEP_BOOKS: 30, SAMPLE: 15, PROVISION: 30}
+_PERIODS |= {FIRE_SCHEDULES: 5, PRUNE: 60}
 QUEUES = {task: "scheduler" if task == RUN_PASS else "backend" for task in _PERIODS}
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fairturn.settings")
 
-app = Celery("fairturn", include=[f"apps.{name}.tasks" for name in ("scheduler", "billing", "sizing", "siteconfig")])
+_APPS = ("scheduler", "billing", "sizing", "schedules", "operations", "siteconfig")
+app = Celery("fairturn", include=[f"apps.{name}.tasks" for name in _APPS])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.task_routes = {task: {"queue": queue} for task, queue in QUEUES.items()}
 # A tick that waited in the broker is useless once later ones are behind it.

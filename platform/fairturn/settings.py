@@ -65,6 +65,9 @@ INSTALLED_APPS = [
     "apps.scheduler",
     "apps.billing",
     "apps.sizing",
+    "apps.schedules",
+    "apps.notifications",
+    "apps.operations",
     "apps.siteconfig",
 ]
 MIDDLEWARE = [
@@ -72,6 +75,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "fairturn.server.middleware.after_security",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -96,6 +100,17 @@ ROOT_URLCONF = "fairturn.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "style-src-attr": ["'unsafe-inline'"],  # the widths of bars
+        "base-uri": ["'none'"],
+        "object-src": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 STORAGES = {
@@ -104,7 +119,7 @@ STORAGES = {
 }
 
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "jobs"
+LOGIN_REDIRECT_URL = "home"
 # Cookies ignore ports, so the default names would clash with any other Django site on this machine.
 SESSION_COOKIE_NAME = "fairturn_session"
 CSRF_COOKIE_NAME = "fairturn_csrf"

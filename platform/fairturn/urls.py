@@ -16,6 +16,7 @@ urlpatterns = [
     path("attempt/<slug:attempt>/<slug:signature>/notice", attempt.notice),
     *(path(f"attempt/<slug:attempt>/<slug:signature>/{what}", attempt.report, {"what": what}) for what in REPORTS),
     path("api/v1/", include("fairturn.api.urls")),
+    path("ray/", include("fairturn.rayapi.urls")),
     path("admin/", admin.site.urls),
     path("", include("fairturn_web.urls")),
 ]

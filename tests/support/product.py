@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from fairturn.client import Client
+from fairturn.client import ApiError, Client
 from fairturn.home import Home
 from support.ray_head import own_output
 from support.waiting import eventually
@@ -78,6 +78,12 @@ class Product:
             return seen["state"] == state and seen
 
         return eventually(probe)
+
+    def cancel_all(self):
+        for job in self.client().jobs(state="held,queued,starting,running"):
+            with suppress(ApiError):  # it has just ended
+                self.client().act(job["id"], "cancel")
+        eventually(lambda: not list(self.client().jobs(state="stopping")))
 
     def log(self, job, **options):
         return own_output(b"".join(self.client().log(job["id"], **options)).decode())

@@ -34,16 +34,16 @@ def job_pages(job):
 
 
 def test_pages_need_a_login(site, client):
-    for page in ("/", "/submit/", "/quotas/", "/queues/", "/members/", *job_pages(site.running(site.intern))):
+    for page in ("/jobs/", "/submit/", "/quotas/", "/queues/", "/members/", *job_pages(site.running(site.intern))):
         assert client.get(page)["Location"] == f"/login/?next={page}"
-    assert client.get("/", headers={"HX-Request": "true"}, follow=True)["HX-Refresh"] == "true"
+    assert client.get("/jobs/", headers={"HX-Request": "true"}, follow=True)["HX-Refresh"] == "true"
 
 
 def test_another_departments_job_cannot_be_seen_or_touched(site, intern):
     job = site.running(site.outsider, name="private")
     assert [intern.get(page).status_code for page in job_pages(job)] == [404] * 3
     assert intern.post(f"/jobs/{job.pk}/act/", {"verb": "cancel"}).status_code == 404
-    assert "private" not in intern.get("/").text
+    assert "private" not in intern.get("/jobs/").text
     assert state(job) == "running"
 
 
@@ -59,7 +59,7 @@ def test_the_job_page_says_why_it_waits_and_its_buttons_work(site, intern):
 def test_users_text_stays_text(site, intern):
     job = site.running(site.intern, name="<script>a</script>", entrypoint="echo '<script>b</script>'")
     logs.append(attempt_of(job), LogPiece(b"\x1b[31m<script>c</script>\x1b[0m"))
-    pages = intern.get("/").text + intern.get(f"/jobs/{job.pk}/").text
+    pages = intern.get("/jobs/").text + intern.get(f"/jobs/{job.pk}/").text
     assert "<script>" not in pages
     assert "<span>&lt;script&gt;c&lt;/script&gt;</span>" in pages
     assert intern.get(f"/jobs/{job.pk}/log/1.txt")["Content-Type"].startswith("text/plain")
@@ -136,7 +136,7 @@ def test_the_job_list_makes_the_same_queries_for_few_jobs_and_many(site, intern)
         for _ in range(more):
             site.submit(site.intern)
         with CaptureQueriesContext(connection) as queries:
-            intern.get("/")
+            intern.get("/jobs/")
         counts.append(len(queries))
     assert counts[0] == counts[1]
 

@@ -25,7 +25,7 @@ def test_an_estimate_reads_the_same_everywhere(site, client, monkeypatch):
     monkeypatch.setattr(jobs, "job_statuses", lambda _: [status])
     client.force_login(site.intern)
     words = "Starts in about 5 h (between 3 h and 9 h)"
-    for page in ("/", f"/jobs/{job.pk}/"):
+    for page in ("/jobs/", f"/jobs/{job.pk}/"):
         assert f'title="{likely:%F %T} UTC">{words}</time>' in client.get(page).text
     assert estimates.sentence(JobSerializer(status).data) == words
     unknown = JobSerializer(replace(status, estimate=None)).data

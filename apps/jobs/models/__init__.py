@@ -1,6 +1,11 @@
 from apps.jobs.models.adoptions import Adoption
 from apps.jobs.models.attempts import Allocation, Attempt, LogChunk, PodRecord
-from apps.jobs.models.jobs import Event, Hold, Job, Lane, Wakeup
+from apps.jobs.models.events import Event
+from apps.jobs.models.jobs import Hold, Job, Lane, Wakeup
+from apps.jobs.models.manifests import Manifest
+from apps.jobs.models.ray_submissions import RaySubmission
+from apps.jobs.models.sweeps import Sweep
+from apps.jobs.models.templates import Template
 from apps.jobs.models.uploads import StoredChunk, Upload
 
 __all__ = [
@@ -12,8 +17,12 @@ __all__ = [
     "Job",
     "Lane",
     "LogChunk",
+    "Manifest",
     "PodRecord",
+    "RaySubmission",
     "StoredChunk",
+    "Sweep",
+    "Template",
     "Upload",
     "Wakeup",
 ]

@@ -91,19 +91,6 @@ class Job(models.Model):
         return list(self.after.all() if self.pk else self.drafted_after or ())
 
 
-class Event(models.Model):
-    job = models.ForeignKey(Job, models.CASCADE, related_name="events")
-    at = models.DateTimeField(default=timezone.now)
-    state = models.CharField(max_length=10, help_text="The job's state after the event.")
-    message = models.TextField(blank=True)
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"{self.state}: {self.message}"
-
-
 class Hold(models.Model):
     """Room kept for a queued job while the jobs that it awaits stop."""
 

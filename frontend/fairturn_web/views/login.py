@@ -1,7 +1,8 @@
 from typing import Any
 
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
+from django.urls import path
 
 
 class Login(LoginView):
@@ -10,3 +11,6 @@ class Login(LoginView):
         if "HX-Request" in request.headers:
             return HttpResponse(headers={"HX-Refresh": "true"})
         return super().get(request, *args, **kwargs)
+
+
+URLS = [path("login/", Login.as_view(), name="login"), path("logout/", LogoutView.as_view(), name="logout")]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.urls import path
 from django.views.decorators.http import require_safe
 
 from apps.jobs import logs, selectors
@@ -65,3 +66,9 @@ def more(request: SignedInRequest, job_id: int) -> HttpResponse:
 def whole(request: SignedInRequest, job_id: int, number: int) -> StreamingHttpResponse:
     attempt = selectors.get_attempt(selectors.get_job(request.user, job_id), number)
     return StreamingHttpResponse(logs.read(attempt) if attempt else [], content_type="text/plain; charset=utf-8")
+
+
+URLS = [
+    path("jobs/<int:job_id>/log/", more, name="job-log"),
+    path("jobs/<int:job_id>/log/<int:number>.txt", whole, name="job-log-whole"),
+]

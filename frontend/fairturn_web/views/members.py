@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 
 from apps.accounts.selectors import roles_of, visible_members
 from apps.siteconfig import member_limits
@@ -32,3 +33,6 @@ def members(request: SignedInRequest) -> HttpResponse:
         was_typed = (member.user.username, member.department.name) == (username, department)
         rows.append(row | ({"limit": typed, "error": error} if was_typed else {"limit": describe(member.max)}))
     return render(request, "fairturn/members.html", {"rows": rows}, status=400 if error else 200)
+
+
+URLS = [path("members/", members, name="members")]

@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.accounts.selectors import roles_of
@@ -49,3 +50,6 @@ def act(request: SignedInRequest) -> HttpResponse:
     except (Forbidden, InvalidInput) as refusal:
         messages.error(request, str(refusal))
     return redirect("queues")
+
+
+URLS = [path("queues/", queues, name="queues"), path("queues/act/", act, name="queue-act")]

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import path
 from django.views.decorators.http import require_safe
 
 from apps.scheduler.quota_status import QuotaStatus, quota_statuses
@@ -49,3 +50,6 @@ def _gauge(quota: QuotaStatus, name: str) -> Gauge:
         borrowed_width=borrowed / scale,
         guarantee_width=guarantee / scale,
     )
+
+
+URLS = [path("quotas/", quotas, name="quotas")]

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 
 from apps.billing.estimates import estimate_cost
 from apps.jobs import submission, uploads
@@ -53,3 +54,6 @@ def _submit(request: SignedInRequest, form: SubmitForm) -> Job:
     # A double click repeats both the form's key and its content. Going back and changing something is a new job.
     key = f"form-{form.cleaned_data['key']}-{wanted.digest}"
     return submission.submit(actor=request.user, submission=replace(wanted, idempotency_key=key))
+
+
+URLS = [path("submit/", submit, name="submit")]

@@ -2,9 +2,29 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from apps.jobs.control import ACTIONS
-from fairturn.api import catalogue, config, jobs, members, problems, queues, site, sizing, tokens, usage
+from fairturn.api import (
+    accounts,
+    catalogue,
+    config,
+    events,
+    history,
+    jobs,
+    members,
+    notifications,
+    ordering,
+    problems,
+    queues,
+    schedules,
+    site,
+    sizing,
+    sweeps,
+    templates,
+    tokens,
+    usage,
+)
 
 urlpatterns = [
+    *ordering.URLS,
     path("jobs/", jobs.Jobs.as_view()),
     path("jobs/<str:job_id>/", jobs.JobDetail.as_view()),
     *(path(f"jobs/<str:job_id>/{verb}/", jobs.JobAction.as_view(verb=verb)) for verb in ACTIONS),
@@ -22,6 +42,13 @@ urlpatterns = [
     path("config/", config.Config.as_view()),
     path("tokens/", tokens.Tokens.as_view()),
     path("tokens/<int:token_id>/", tokens.TokenDetail.as_view()),
+    *templates.URLS,
+    *history.URLS,
+    *accounts.URLS,
+    *sweeps.URLS,
+    *schedules.URLS,
+    *events.URLS,
+    *notifications.URLS,
     *catalogue.URLS,
     *sizing.URLS,
     *usage.URLS,

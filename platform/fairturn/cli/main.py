@@ -2,7 +2,21 @@ from typing import Any
 
 import click
 
-from fairturn.cli import catalogue, config, jobs, members, offline, queues, server, site, sizing, submit, usage
+from fairturn.cli import (
+    catalogue,
+    config,
+    jobs,
+    members,
+    offline,
+    queues,
+    schedules,
+    server,
+    site,
+    sizing,
+    submit,
+    sweeps,
+    usage,
+)
 from fairturn.cli.output import Exit, say
 from fairturn.client import ApiError, Unreachable
 from fairturn.domain.errors import Refusal
@@ -29,6 +43,20 @@ def main() -> None:
     """
 
 
-for _module in (catalogue, config, jobs, members, offline, queues, server, site, sizing, submit, usage):
+for _module in (
+    catalogue,
+    config,
+    jobs,
+    members,
+    offline,
+    queues,
+    schedules,
+    server,
+    site,
+    sizing,
+    submit,
+    sweeps,
+    usage,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

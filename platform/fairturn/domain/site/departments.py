@@ -59,7 +59,7 @@ def _new_name(field: Field, taken: Collection[str], kind: str) -> str:
 def _roles(field: Field, department: str, quota: str, owned: Collection[str] | None) -> dict[str, RoleRules]:
     roles: dict[str, RoleRules] = {}
     for entry in field.items():
-        entry.required().only(("name", "quotas", "default_priority", "max_priority", "manager"))
+        entry.required().only(("name", "quotas", "default_priority", "max_priority", "manager", "groups"))
         name = _new_name(entry["name"], roles, "role")
         for item in entry["quotas"].items():
             if owned is not None and item.required().text() not in owned:
@@ -72,7 +72,8 @@ def _roles(field: Field, department: str, quota: str, owned: Collection[str] | N
         if default > highest:
             entry["default_priority"].fail(f"{default} is above the role's max_priority, {highest}")
         quotas = tuple(sorted(set(entry["quotas"].texts()))) if entry["quotas"] else (quota,)
-        roles[name] = RoleRules(name, quotas, default, highest, entry["manager"].flag())
+        groups = tuple(sorted(set(entry["groups"].texts())))
+        roles[name] = RoleRules(name, quotas, default, highest, entry["manager"].flag(), groups)
     return roles
 
 

@@ -89,6 +89,8 @@ class RoleRules:
     default_priority: int = 0
     max_priority: int = 0
     manager: bool = False
+    groups: tuple[str, ...] = ()
+    """Whoever signs on with one of these groups has the role."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +246,11 @@ class Settings:
     """From a victim's notice until it is stopped."""
     stop_idle_gpus_after: float = 0
     """With 0, jobs that hold idle GPUs are only flagged."""
+    webhook_hosts: tuple[str, ...] = ()
+    keep_jobs: float = 0
+    """From a job's end. Here and in the next two, 0 is for ever."""
+    keep_logs: float = 0
+    keep_uploads: float = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from fairturn.domain.fields import Field
 from fairturn.domain.nodefilters import LABEL_VALUE, LABEL_VALUE_RULE
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.site.model import GangScheduler, Settings
+from fairturn.domain.site.webhook_hosts import read_webhook_hosts
 
 MAX_OVERSELL = 1000
 
@@ -32,6 +33,10 @@ def read_settings(section: Field) -> Settings:
         half_life=section["half_life"].duration(_DEFAULT.half_life),
         grace_period=section["grace_period"].duration(_DEFAULT.grace_period),
         stop_idle_gpus_after=section["stop_idle_gpus_after"].duration(),
+        webhook_hosts=read_webhook_hosts(section["webhook_hosts"]),
+        keep_jobs=section["keep_jobs"].duration(),
+        keep_logs=section["keep_logs"].duration(),
+        keep_uploads=section["keep_uploads"].duration(),
     )
     for key in ("start_timeout", "stop_timeout", "oversell", "half_life"):
         if not getattr(settings, key):

@@ -12,7 +12,7 @@ from fairturn.domain.privileges import ANY, Allowances
 from fairturn.domain.quantities import UNIT, as_number
 from fairturn.domain.resources import amounts_data
 from fairturn.domain.site.budgets import budget_data
-from fairturn.domain.site.model import DepartmentRules, PoolOrder, PoolRules, QueueRules, QuotaNode, Site
+from fairturn.domain.site.model import DepartmentRules, PoolOrder, PoolRules, QueueRules, QuotaNode, RoleRules, Site
 from fairturn.domain.site.templates import template_data
 
 
@@ -40,6 +40,10 @@ def site_data(site: Site) -> dict[str, Any]:
             "half_life": format_duration(site.settings.half_life),
             "grace_period": format_duration(site.settings.grace_period),
             "stop_idle_gpus_after": format_duration(site.settings.stop_idle_gpus_after),
+            "webhook_hosts": list(site.settings.webhook_hosts),
+            "keep_jobs": format_duration(site.settings.keep_jobs),
+            "keep_logs": format_duration(site.settings.keep_logs),
+            "keep_uploads": format_duration(site.settings.keep_uploads),
         },
     }
 
@@ -66,10 +70,7 @@ def _departments_data(departments: Iterable[DepartmentRules]) -> list[dict[str, 
         {
             "name": department.name,
             "quota": department.quota,
-            "roles": [
-                asdict(role) | {"quotas": list(role.quotas)}
-                for role in sorted(department.roles, key=lambda role: role.name)
-            ],
+            "roles": [_role_data(role) for role in sorted(department.roles, key=lambda role: role.name)],
             "members": [_member_data(department, user) for user in sorted(department.members)],
         }
         | ({"allow": allowances_data(department.allow)} if department.allow else {})
@@ -77,6 +78,11 @@ def _departments_data(departments: Iterable[DepartmentRules]) -> list[dict[str, 
         | ({"pod_defaults": dict(department.pod_defaults)} if department.pod_defaults else {})
         for department in sorted(departments, key=lambda department: department.name)
     ]
+
+
+def _role_data(role: RoleRules) -> dict[str, Any]:
+    data = asdict(role) | {"quotas": list(role.quotas), "groups": list(role.groups)}
+    return {key: value for key, value in data.items() if key != "groups" or value}
 
 
 def _member_data(department: DepartmentRules, user: str) -> dict[str, Any]:

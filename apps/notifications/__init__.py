@@ -1,0 +1,1 @@
+"""E-mail and webhooks, sent from an outbox."""

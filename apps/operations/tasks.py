@@ -1,0 +1,6 @@
+from fairturn.celery import PRUNE, app
+
+
+@app.task(name=PRUNE)
+def prune() -> None:
+    pass

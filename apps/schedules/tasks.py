@@ -1,0 +1,6 @@
+from fairturn.celery import FIRE_SCHEDULES, app
+
+
+@app.task(name=FIRE_SCHEDULES)
+def fire_schedules() -> None:
+    pass

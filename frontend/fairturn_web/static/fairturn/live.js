@@ -1,0 +1,20 @@
+// What every part of a page that refreshes itself needs.
+(() => {
+  const polls = (element) => element.getAttribute("hx-trigger")?.includes("every");
+
+  // A refresh would drop the reader's place, their selection, or what they are typing.
+  const isInUse = (part) => {
+    const focused = document.activeElement;
+    const selection = getSelection();
+    if (!selection.isCollapsed && part.contains(selection.anchorNode)) return true;
+    return part.contains(focused) && !focused.id && focused.matches(":focus-visible");
+  };
+
+  document.addEventListener("htmx:beforeRequest", (event) => {
+    if (polls(event.target) && (document.hidden || isInUse(event.detail.target))) event.preventDefault();
+  });
+  document.addEventListener("htmx:afterRequest", ({ detail }) => {
+    const failed = detail.xhr.status === 0 || detail.xhr.status >= 500;
+    if (detail.error || !failed) document.getElementById("offline").hidden = !failed;
+  });
+})();

@@ -1,0 +1,4 @@
+from django.urls import path
+from django.views.generic import TemplateView
+
+URLS = [path("pools/", TemplateView.as_view(template_name="fairturn/base.html"), name="pools")]

@@ -1,0 +1,1 @@
+"""Ray's Jobs API, for Ray's own client."""
