@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import BigIntegerField, Q, QuerySet, Value
@@ -190,7 +191,7 @@ def close(attempt: Attempt) -> None:
         transitions.move(job, State.CANCELLED, "Cancelled while it was stopping")
     else:
         not_before = now + timedelta(seconds=sequel.backoff) if sequel.backoff else None
-        counts = {"recycles": sequel.tally.recycles, "retries_used": sequel.tally.retries}
+        counts: dict[str, Any] = {"recycles": sequel.tally.recycles, "retries_used": sequel.tally.retries}
         lane = _next_lane(job, attempt, ending) if sequel.state is State.QUEUED else job.lane
         leaves_spot = lane.stored_shape.get("avoids_spot") and not job.lane.stored_shape.get("avoids_spot")
         transitions.move(job, sequel.state, sequel.reason, not_before=not_before, lane=lane, **counts)
