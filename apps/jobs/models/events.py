@@ -12,9 +12,25 @@ class Event(models.Model):
         max_length=10, default="note", help_text="`submitted`, `preempted`, the state that it moved to, or `note`."
     )
     message = models.TextField(blank=True)
+    number = models.BigIntegerField(null=True, help_text="Its place in the feed, given once it has committed.")
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["id"], condition=models.Q(number=None), name="events_to_number")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["number"], condition=models.Q(number__isnull=False), name="one_event_of_a_number"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.state}: {self.message}"
+
+
+class Feed(models.Model):
+    """One row. It outlives the events, so that no number is given twice when the newest are deleted."""
+
+    last_number = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"numbered up to {self.last_number}"
