@@ -6,6 +6,8 @@ class Lease(models.Model):
 
     epoch = models.PositiveBigIntegerField(default=0)
     expires_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True, help_text="When a pass last ran to its end.")
+    durations = models.JSONField(default=dict, help_text="Of all passes, as a histogram.")
 
     def __str__(self) -> str:
         return f"epoch {self.epoch}"
@@ -15,6 +17,7 @@ class Sync(models.Model):
     """One row: when all open attempts were last compared with the backend."""
 
     at = models.DateTimeField(null=True)
+    last_fresh_at = models.DateTimeField(null=True, help_text="The same, but kept when the view goes stale.")
     version = models.PositiveBigIntegerField(null=True, help_text="Of the configuration that the watcher went by.")
     problem = models.TextField(blank=True)
 

@@ -1,13 +1,15 @@
 """Whether our view of the backend is fresh. While it is not, nothing is admitted, preempted or recycled."""
 
+import math
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet, Subquery
+from django.db.models import F, Q, QuerySet, Subquery
 from django.db.models.functions import Now
 
 from apps.jobs.backend import on_kubernetes
 from apps.jobs.wake import wake_scheduler
 from apps.quotas.models import SiteSettings
+from apps.scheduler import lease
 from apps.scheduler.models import Sync
 
 FRESH_FOR = timedelta(seconds=15)
@@ -24,6 +26,12 @@ def is_current() -> bool:
     return _fresh().filter(Q(version=None) | Q(version__gte=latest)).exists()
 
 
+def lag() -> float:
+    """Seconds since the view was last fresh; infinity if it never was."""
+    age = Sync.objects.values_list(Now() - F("last_fresh_at"), flat=True).first()
+    return math.inf if age is None else max(0, age.total_seconds())
+
+
 def outage() -> str | None:
     if is_fresh():
         return None
@@ -33,9 +41,14 @@ def outage() -> str | None:
     return f"Waiting for Kubernetes: {problem or 'no `fairturn watch` process is running'}"
 
 
+def holdup() -> str | None:
+    """Why no job starts, even with room. A new site's first pass is a second away, so it is not waited for."""
+    return outage() or (lease.stall() if lease.since_last_pass() < math.inf else None)
+
+
 def mark_fresh(version: int | None = None) -> None:
     was_current = is_current()
-    values = {"at": Now(), "version": version, "problem": ""}
+    values = {"at": Now(), "last_fresh_at": Now(), "version": version, "problem": ""}
     if not Sync.objects.update(**values):
         Sync.objects.get_or_create(pk=1, defaults=values)
     if not was_current:

@@ -3,13 +3,14 @@ from django.http import HttpResponse
 from django.urls import include, path
 
 from apps.jobs.notices import REPORTS
-from fairturn.api import attempt, code, health
+from fairturn.api import attempt, code, health, metrics
 
 admin.site.site_header = admin.site.site_title = "Fairturn admin"
 
 urlpatterns = [
     path("healthz", health.alive),
     path("readyz", health.ready),
+    path("metrics", metrics.metrics),
     path("favicon.ico", lambda request: HttpResponse(status=204)),  # the admin's pages name no icon
     path("code/<slug:attempt>/<slug:signature>/code.zip", code.download, {"wrapped": False}),
     path("code/<slug:attempt>/<slug:signature>/wrapped.zip", code.download, {"wrapped": True}),

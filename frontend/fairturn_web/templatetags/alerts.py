@@ -4,7 +4,7 @@ from django import template
 from django.contrib.auth.models import User
 
 from apps.jobs.backend import on_kubernetes
-from apps.scheduler import sync
+from apps.scheduler import lease, sync
 from apps.scheduler.status import stuck_job_ids
 
 register = template.Library()
@@ -13,4 +13,5 @@ register = template.Library()
 @register.inclusion_tag("fairturn/alerts.html")
 def site_alerts(user: User) -> dict[str, Any]:
     """What holds up everyone's jobs. Local Ray is away at every start, which its jobs' reasons cover."""
-    return {"outage": sync.outage() if on_kubernetes() else None, "stuck": stuck_job_ids() if user.is_superuser else []}
+    outage = lease.stall() or (sync.outage() if on_kubernetes() else None)
+    return {"outage": outage, "stuck": stuck_job_ids() if user.is_superuser else []}

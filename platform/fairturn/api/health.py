@@ -3,7 +3,7 @@ from http import HTTPStatus
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 
-from apps.quotas.models import SiteSettings
+from apps.scheduler import lease
 
 
 def alive(request: HttpRequest) -> HttpResponse:
@@ -11,10 +11,10 @@ def alive(request: HttpRequest) -> HttpResponse:
 
 
 def ready(request: HttpRequest) -> HttpResponse:
-    """Ready means able to take jobs, which needs neither the broker nor Ray."""
+    """Ready means able to take jobs, which needs neither the broker, the scheduler nor Ray."""
     try:
-        SiteSettings.objects.exists()
+        stall = lease.stall()
     except DatabaseError:
         message = "the database is unreachable or not migrated\n"
         return HttpResponse(message, content_type="text/plain", status=HTTPStatus.SERVICE_UNAVAILABLE)
-    return alive(request)
+    return HttpResponse(f"ok, but: {stall}\n", content_type="text/plain") if stall else alive(request)

@@ -1,4 +1,3 @@
-import re
 from http import HTTPStatus
 
 from django.contrib.auth.models import User
@@ -14,7 +13,7 @@ from rest_framework.views import APIView
 from apps.jobs import control, dependencies, logs, selectors, submission, uploads
 from apps.jobs.models import Upload
 from apps.scheduler.status import draft_status, job_status, job_statuses
-from fairturn.api import bodies
+from fairturn.api import bodies, repeats
 from fairturn.api.access import caller
 from fairturn.api.serializers import (
     PROBLEMS,
@@ -27,16 +26,16 @@ from fairturn.api.serializers import (
 )
 from fairturn.domain.errors import InvalidInput, Problem
 from fairturn.domain.extensions import read_extension
-from fairturn.domain.fields import Field, read_data
+from fairturn.domain.fields import Field
 from fairturn.domain.jobfile import OVERRIDES, overridden, read_job
 from fairturn.domain.text import decode
 
 _ONE_JOB = {200: JobSerializer, **PROBLEMS}
-_KEY_HEADER = "Idempotency-Key"
-_KEY = re.compile(r"[ -~]{1,255}")
 
 
 class Jobs(APIView):
+    handles_repeats = True
+
     @extend_schema(
         operation_id="jobs_list",
         parameters=[
@@ -68,7 +67,6 @@ class Jobs(APIView):
                 "upload", description="The id of an upload, to be the job's working directory. A dry run takes any."
             ),
             OpenApiParameter("dry_run", bool),
-            OpenApiParameter(_KEY_HEADER, location=OpenApiParameter.HEADER),
         ],
         request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
         responses={201: JobSerializer, **_ONE_JOB},
@@ -77,13 +75,12 @@ class Jobs(APIView):
         """Submit a job spec or a RayJob manifest. A dry run answers 200 and saves nothing."""
         actor, query = caller(request), bodies.query(request, *OVERRIDES, "upload", "dry_run")
         warnings: list[Problem] = []
-        key = read_data({_KEY_HEADER: request.headers.get(_KEY_HEADER)})[_KEY_HEADER]
         wanted = submission.Submission(
             spec=overridden(read_job(bodies.documents(request, warnings)), query),
             source=decode(request.body),
             upload=_upload(actor, query),
             warnings=warnings,
-            idempotency_key=key.matching(_KEY, "at most 255 ASCII characters") if key.text() else "",
+            idempotency_key=repeats.key_of(request),
         )
         if query["dry_run"].flag():
             return Response(JobSerializer(draft_status(submission.rehearse(actor=actor, submission=wanted))).data)
@@ -156,6 +153,8 @@ class JobPods(APIView):
 
 
 class Uploads(APIView):
+    handles_repeats = True  # an upload is named by its content
+
     @extend_schema(request={"application/zip": OpenApiTypes.BINARY}, responses={201: UploadSerializer, **PROBLEMS})
     def post(self, request: Request) -> Response:
         """Store a zipped working directory, for `POST jobs/?upload=ID`."""

@@ -24,6 +24,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse 
         response = _problem(error.status_code, Problem(str(error.detail)))
         if scheme := getattr(error, "auth_header", None):
             response["WWW-Authenticate"] = scheme
+        if wait := getattr(error, "wait", None):
+            response["Retry-After"] = wait
         return response
     return None
 

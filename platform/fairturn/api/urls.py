@@ -14,6 +14,7 @@ from fairturn.api import (
     ordering,
     problems,
     queues,
+    repeats,
     schedules,
     site,
     sizing,
@@ -23,7 +24,7 @@ from fairturn.api import (
     usage,
 )
 
-urlpatterns = [
+_ROUTES = [
     *ordering.URLS,
     path("jobs/", jobs.Jobs.as_view()),
     path("jobs/<str:job_id>/", jobs.JobDetail.as_view()),
@@ -52,6 +53,12 @@ urlpatterns = [
     *catalogue.URLS,
     *sizing.URLS,
     *usage.URLS,
+]
+for _route in _ROUTES:
+    _route.callback = repeats.repeatable(_route.callback)
+
+urlpatterns = [
+    *_ROUTES,
     path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[])),
     re_path("", problems.no_such_route),
 ]

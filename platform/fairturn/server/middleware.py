@@ -13,7 +13,7 @@ from fairturn.loopback import NAMES
 
 _Handler = Callable[[HttpRequest], HttpResponse]
 
-_PROBES = ("/healthz", "/readyz")
+_PROBES = ("/healthz", "/readyz", "/metrics")
 _SCHEME = "HTTP_X_FORWARDED_PROTO"
 _EXCUSED = "fairturn.excused"
 

@@ -1,0 +1,70 @@
+"""What waits, summed up by lane: a lane's jobs are alike, so none is read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Min
+
+from apps.jobs import lanes
+from apps.jobs.models import Job, Lane
+from fairturn.domain.states import State
+from fairturn.engine import backlog
+from fairturn.engine.choices import Chooser
+from fairturn.engine.ledger import Ledger
+
+PoolDemand = Counter[tuple[str, str]]
+"""By pool and resource."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadyLane:
+    """Its queued jobs that wait for no other job."""
+
+    lane: backlog.Lane
+    jobs: int
+    oldest: datetime
+    is_paused: bool
+
+
+def ready_lanes() -> list[ReadyLane]:
+    """Longest waiting first."""
+    ready = Job.objects.filter(state=State.QUEUED, unmet=0).values_list("lane")
+    counted = {lane: (count, first) for lane, count, first in ready.annotate(count=Count("*"), first=Min("id"))}
+    rows = Lane.objects.select_related("queue__quota", "user").in_bulk(counted)
+    since = Job.objects.only("submitted_at").in_bulk([first for _, first in counted.values()])
+    found = [
+        ReadyLane(
+            lanes.for_engine(row, row.queue.quota.name, row.user.username), count, job.submitted_at, row.queue.paused
+        )
+        for lane, (count, first) in counted.items()
+        if (row := rows.get(lane)) and (job := since.get(first))
+    ]
+    return sorted(found, key=lambda each: each.oldest)
+
+
+def pool_demand(ready: list[ReadyLane], chooser: Chooser, ledger: Ledger) -> tuple[PoolDemand, PoolDemand]:
+    """All of it, and the part that no quota's max and no pause holds back: more nodes would start only that."""
+    waiting, within_quota = PoolDemand(), PoolDemand()
+    charged = Counter(ledger.charged)
+    for each in ready:
+        needs = chooser.needs(each.lane)
+        if needs.impossibility:
+            continue
+        rooms = (
+            (most - charged[slot]) // needs.charges[slot] + 1 for slot, most in needs.limited if needs.charges[slot]
+        )
+        allowed = 0 if each.is_paused else max(0, min([each.jobs, *rooms]))
+        charged.update({slot: amount * allowed for slot, amount in needs.charges.items()})
+        for place, amount in _on_first_pools(chooser, each.lane):
+            waiting[place] += amount * each.jobs
+            within_quota[place] += amount * allowed
+    return waiting, within_quota
+
+
+def _on_first_pools(chooser: Chooser, lane: backlog.Lane) -> Iterator[tuple[tuple[str, str], int]]:
+    for pods in chooser.choices(lane).groups:
+        first = pods.options[0]
+        for resource, amount in pods.on(first).needs.items():
+            yield (first.pool, resource), amount * pods.replicas

@@ -1,0 +1,30 @@
+import secrets
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from apps.accounts import tokens
+from fairturn import environment
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """They name every quota, so they are for whoever runs the site."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not _opens(secret.strip()):
+        message = "send FAIRTURN_METRICS_TOKEN, or a site admin's token, as `Authorization: Bearer TOKEN`\n"
+        headers = {"WWW-Authenticate": "Bearer"}
+        return HttpResponse(message, content_type="text/plain", status=HTTPStatus.UNAUTHORIZED, headers=headers)
+    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+    from apps.operations.metrics import SiteCollector
+
+    return HttpResponse(generate_latest(SiteCollector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _opens(secret: str) -> bool:
+    if (own := environment.text("FAIRTURN_METRICS_TOKEN")) and secrets.compare_digest(secret.encode(), own.encode()):
+        return True
+    token = tokens.find(secret)
+    return token is not None and token.user.is_superuser

@@ -1,0 +1,87 @@
+"""`Idempotency-Key` for every POST that does not handle it itself: a repeat gets the first request's answer."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from apps.accounts import tokens
+from apps.operations.models import Answer
+from fairturn.api.problems import handle_exception
+from fairturn.domain.errors import Conflict, Refusal
+from fairturn.domain.fields import FLAGS, read_data
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+HEADER = "Idempotency-Key"
+PATTERN = "[ -~]{1,255}"
+KEPT_FOR = timedelta(days=1)
+
+View = Callable[..., Any]
+
+
+def key_of(request: HttpRequest) -> str:
+    key = read_data({HEADER: request.headers.get(HEADER)})[HEADER]
+    return key.matching(re.compile(PATTERN), "at most 255 ASCII characters") if key.text() else ""
+
+
+def repeatable(view: View) -> View:
+    """A view class opts out with `handles_repeats = True`."""
+    if getattr(getattr(view, "cls", None), "handles_repeats", False):
+        return view
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> Any:
+        if request.method != "POST" or HEADER not in request.headers or _is_dry_run(request):
+            return view(request, **arguments)
+        try:
+            return _once(request, lambda: view(request, **arguments))
+        except (Refusal, RequestDataTooBig) as error:
+            return handle_exception(error, {})
+
+    return guarded
+
+
+def _is_dry_run(request: HttpRequest) -> bool:
+    return FLAGS.get(request.GET.get("dry_run", "").lower(), False)
+
+
+def _once(request: HttpRequest, run: Callable[[], Any]) -> Any:
+    secret = request.headers.get("Authorization", "").partition(" ")[2].strip()
+    token = tokens.find(secret)
+    if token is None or not (key := key_of(request)):
+        return run()
+    digest = hashlib.sha256(f"{request.get_full_path()}\n".encode() + request.body).hexdigest()
+    Answer.objects.filter(at__lt=timezone.now() - KEPT_FOR).delete()
+    # The change and its answer commit together. A repeat that comes meanwhile waits on the unique key.
+    with transaction.atomic():
+        answer, is_first = Answer.objects.get_or_create(token=token, key=key, defaults={"request_digest": digest})
+        if not is_first:
+            if answer.request_digest != digest:
+                raise Conflict("this key was used for a different request", field=HEADER)
+            return HttpResponse(**json.loads(_seal(secret).decrypt(answer.sealed)))
+        response = run()
+        if response.status_code >= 400:
+            transaction.set_rollback(True)
+            return response
+        response = response.render() if hasattr(response, "render") else response
+        sent = {"content": response.text, "status": response.status_code, "headers": dict(response.headers)}
+        answer.sealed = _seal(secret).encrypt(json.dumps(sent).encode()).decode()
+        answer.save(update_fields=["sealed"])
+        return response
+
+
+def _seal(secret: str) -> "Fernet":
+    from cryptography.fernet import Fernet
+
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(f"answers:{secret}".encode()).digest()))
