@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -9,6 +10,8 @@ from support import servers
 
 # Files about locks and transactions.
 ON_BOTH_DATABASES = ("passes", "concurrency", "previews")
+
+gc.set_threshold(50_000)  # every test module is in memory, which makes collections slow
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

@@ -23,7 +23,6 @@ def test_checks_fail_while_a_live_process_is_stuck_and_pass_when_it_goes_on(tmp_
         eventually(lambda: CliRunner().invoke(main, ["health", "--port", str(port)]).output.startswith(text))
 
     with servers.redis_server(redis_port), Product(tmp_path, **env) as product:
-        product.run("migrate")
         product.start("worker", "--queue=scheduler", f"--health-port={worker_port}", "--hung-after=2")
         product.start("beat", f"--health-port={beat_port}", "--hung-after=2")
         product.env["FAIRTURN_REDIS_URL"] = f"redis://127.0.0.1:{dead_port}/0"

@@ -31,7 +31,7 @@ def install_wheel(folder):
 
 
 def test_the_main_job_from_a_wheel_in_one_process(tmp_path):
-    with Product(tmp_path, [install_wheel(tmp_path / "my env")]) as product:
+    with Product(tmp_path, [install_wheel(tmp_path / "my env")], new=True) as product:
         up = product.up()
         assert (product.home.path / "client.json").stat().st_mode & 0o777 == 0o600
         assert [quota["path"] for quota in product.client().quotas()] == ["root", "root/default"]
@@ -53,3 +53,4 @@ def test_the_main_job_from_a_wheel_in_one_process(tmp_path):
         assert up.wait() == 0
         assert survivors(family) == []
         assert "Traceback" not in product.output.read_text()
+        assert "use another --home" in product.run("up", "--demo", "--port", 0, expect=2).stderr

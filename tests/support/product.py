@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
+from django.conf import settings
 
 from fairturn.client import ApiError, Client
 from fairturn.home import Home
@@ -17,14 +21,25 @@ from support.waiting import eventually
 FAIRTURN = str(Path(sys.executable).with_name("fairturn"))
 
 
+@cache
+def _migrated_database():
+    product = Product(settings.FAIRTURN_HOME, new=True)
+    product.run("migrate")
+    return product.home.database
+
+
 class Product:
-    def __init__(self, folder, command=(FAIRTURN,), **env):
+    def __init__(self, folder, command=(FAIRTURN,), *, new=False, **env):
+        """Unless it is `new`, its home has empty tables already, which take seconds to make."""
         self.folder, self.command = folder, list(command)
         self.home = Home(folder / "my home")
         inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
         self.env = inherited | {"FAIRTURN_HOME": str(self.home.path)} | env
         self.output = folder / "output.log"
         self.processes = []
+        if not new and "FAIRTURN_DATABASE_URL" not in env:
+            self.home.create()
+            shutil.copy(_migrated_database(), self.home.database)
 
     def __enter__(self):
         return self
@@ -87,6 +102,10 @@ class Product:
 
     def log(self, job, **options):
         return own_output(b"".join(self.client().log(job["id"], **options)).decode())
+
+    def logins(self):
+        """Each (user, password) that has been printed."""
+        return re.findall(r"^  ([a-z-]+) +([0-9a-f]{16})$", self.output.read_text(), re.MULTILINE)
 
     def family(self):
         """Its live processes and all their descendants."""

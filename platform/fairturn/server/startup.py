@@ -1,5 +1,6 @@
 """Loading Django, with a plain message for each way in which an installation can be set up wrongly."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,8 @@ def load_django(home: Home) -> None:
         home.database.touch(mode=0o600)  # the home may be a folder that others can read
     os.environ["FAIRTURN_HOME"] = str(home.path)
     os.environ["DJANGO_SETTINGS_MODULE"] = "fairturn.settings"
-    django.setup()
+    with _rarely_collecting():
+        django.setup()
 
 
 def for_production() -> None:
@@ -49,7 +51,7 @@ def for_production() -> None:
 
 
 def migrate() -> None:
-    with _database_errors():
+    with _database_errors(), _rarely_collecting():
         call_command("migrate", verbosity=0, interactive=False)
 
 
@@ -58,6 +60,17 @@ def require_migrated() -> None:
         executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise InvalidInput("the database is not up to date; run `fairturn migrate`")
+
+
+@contextmanager
+def _rarely_collecting() -> Iterator[None]:
+    """Loading makes objects that last, and the collector would go through them again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager
