@@ -29,8 +29,9 @@ class Spent:
 
     def add(self, other: "Spent", sign: int = 1) -> None:
         self.cost += sign * other.cost
+        hours = self.hours
         for name, amount in other.hours.items():
-            self.hours[name] = self.hours.get(name, 0) + sign * amount
+            hours[name] = hours.get(name, 0) + sign * amount
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from django.http import StreamingHttpResponse
 
-from apps.billing.amounts import HOURS_UNIT, Spent
+from apps.billing.amounts import HOURS_UNIT, Spent, Use
 from apps.billing.bills import Bill
 from fairturn.domain.bill_tables import GROUPINGS, hours_unit
 from fairturn.domain.money import MONEY_UNIT
@@ -54,9 +54,17 @@ def _rows(bill: Bill) -> Iterator[Sequence[object]]:
     figures = ["cost", *(f"{name} {hours_unit(name)[1]}" for name in names)]
     yield ["from", "to", "kind", *keys, *figures, *(f"preempted {figure}" for figure in figures)]
     period = [f"{moment:%F %T}" for moment in (bill.window.start, bill.window.end)]
+    unlisted = Use()
+    unlisted.spent.add(bill.total.spent)
+    unlisted.preempted.add(bill.total.preempted)
     for line in bill.lines():
+        unlisted.spent.add(line.use.spent, -1)
+        unlisted.preempted.add(line.use.preempted, -1)
         labels = map(line.labels.get, keys)
         yield [*period, "jobs", *labels, *_figures(line.use.spent, names), *_figures(line.use.preempted, names)]
+    if bill.pruned_until and (unlisted.spent.cost or any(unlisted.spent.hours.values())):
+        blank = [None] * len(keys)
+        yield [*period, "pruned", *blank, *_figures(unlisted.spent, names), *_figures(unlisted.preempted, names)]
     for pool in pools:
         labels = map({"pool": pool.pool}.get, keys)
         yield [*period, "unallocated", *labels, *_figures(pool.spent, names), *_figures(Spent(), names)]

@@ -41,7 +41,15 @@ def load_meter(stored: StoredTree, chooser: Chooser, now: datetime) -> Meter:
 
 
 def take_reading() -> None:
-    stored, at = StoredTree(), timezone.now() - SETTLED_AFTER
+    """It replaces only the reading that it began from: rows that a later one covers may have been pruned meanwhile."""
+    stored, at, before = StoredTree(), timezone.now() - SETTLED_AFTER, read_until()
     accounts = load_meter(stored, load_chooser(stored, hopeful=True), at).readings(at.timestamp())
-    if not MeterReading.objects.filter(at__lt=at).update(at=at, accounts=accounts):
+    if before is None:
         MeterReading.objects.get_or_create(pk=1, defaults={"at": at, "accounts": accounts})
+    elif before < at:
+        MeterReading.objects.filter(at=before).update(at=at, accounts=accounts)
+
+
+def read_until() -> datetime | None:
+    """Budgets and fair share have no more need of the rows that ended by then."""
+    return MeterReading.objects.values_list("at", flat=True).first()

@@ -8,9 +8,15 @@ from decimal import Decimal
 
 import pytest
 from click.testing import CliRunner
+from django.contrib.auth.models import User
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from apps.billing import posting
 from apps.billing.spreadsheets import harmless
 from apps.jobs.models import Job
+from apps.quotas.selectors import StoredTree
+from apps.scheduler.quota_status import quota_statuses
 from fairturn.cli.main import main
 from fairturn.domain.bill_tables import GROUPINGS, tabulate
 from fairturn.domain.states import Outcome
@@ -32,7 +38,9 @@ def used(monkeypatch, request):
     end(site.job, Outcome.PREEMPTED)
     clock.go_to(2 * HOUR)
     run_pass()
+    posting.post()
     clock.go_to(3 * HOUR)
+    site.clock = clock
     return site
 
 
@@ -52,6 +60,7 @@ def test_members_get_their_own_departments_figures_and_admins_all(used, api):
         "to": "2024-06-01T00:00:00Z",
         "total": figures,
         "unallocated": None,
+        "pruned_until": None,
     }
     job = api(used.intern, "GET", f"jobs/{used.job.pk}/").json()
     assert (job | figures, [attempt["cost"] for attempt in job["attempts"]]) == (job, [1, 1])
@@ -78,6 +87,75 @@ def test_members_get_their_own_departments_figures_and_admins_all(used, api):
     ):
         response = api(used.admin, "GET", f"usage/?{query}")
         assert (response.status_code, response.json()["errors"][0]["field"]) == (400, query.partition("=")[0])
+
+
+@pytest.mark.django_db
+def test_the_series_give_use_waits_and_budgets_and_of_other_tenants_only_totals(used, api, monkeypatch):
+    used.change("name: group-text\n", "name: group-text\n    budget: {cost: 4, cpu@cpu: 100, per: day}\n")
+    late = used.submit(used.engineer, cpu=1)
+    used.clock.go_to(3.5 * HOUR)
+    run_pass()
+    used.clock.go_to(4.5 * HOUR)
+    end(late)
+    used.clock.go_to(26 * HOUR)
+
+    def series(query, user=used.engineer):
+        return api(user, "GET", f"usage/series/?{query}").json()
+
+    early = series("by=user&from=2024-05-01T00:30&to=2024-05-01T05:00")
+    assert (early["step"], early["starts"][:2]) == ("hour", ["2024-05-01T00:30:00Z", "2024-05-01T01:00:00Z"])
+    engineer, intern = early["results"]
+    assert (intern["user"], intern["hours"]["cpu"]) == ("text-intern", [5, 0, 10, 10, 10])
+    assert (intern["preempted"]["cost"], intern["started"]) == ([0.5, 0, 0, 0, 0], [0] * 5)
+    assert engineer["mean_wait"] == engineer["longest_wait"] == [None, None, None, 1800, None]
+    assert early["total"]["cost"] == [0.5, 0, 1, 1.05, 1.05]
+    assert (early["others"]["hours"]["cpu"], "video" in json.dumps(early)) == ([2, 4, 4, 4, 4], False)
+    budgets = {each["resource"]: (each["spent"], each["limit"][0]) for each in early["budgets"]}
+    assert budgets == {"cost": ([1, 1, 2, 3.05, 4.1], 4), "cpu@cpu": ([10, 10, 20, 30.5, 41], 100)}
+
+    [shown] = [quota.budget.spent for quota in quota_statuses(used.engineer) if quota.budget]
+    assert {each["resource"]: each["spent"][-1] for each in series("")["budgets"]} == shown
+    assert series("step=day")["budgets"][0]["spent"] == [23.1, 2]
+    by_month = series("step=month")["budgets"][0]
+    assert (by_month["spent"], by_month["limit"]) == ([25.1], [pytest.approx(4 * 26 / 24)])
+    whole = series("by=department&step=day", used.admin)
+    assert ([each["department"] for each in whole["results"]], whole["others"]) == (["text", "video"], None)
+    assert (series("department=video")["results"], series("month=2031-01")["starts"]) == ([], [])
+    for query in ("step=week", "step=hour&from=2020-01-01", "by=job", "resource=cpu"):
+        assert series(query)["errors"][0]["field"] == query.partition("=")[0]
+
+    # As under a token for one quota.
+    monkeypatch.setattr(StoredTree, "own_leaves", lambda tree, user: ["algorithm-text"])
+    for user in (used.engineer, used.admin):
+        assert (series("", user)["others"], sum(series("", user)["total"]["cost"])) == (None, 0.1)
+        bill = api(user, "GET", "usage/").json()
+        assert (bill["total"]["cost"], bill["unallocated"]) == (0.1, None)
+
+
+@pytest.mark.django_db
+def test_the_page_draws_the_series_in_a_fixed_number_of_queries(used, client):
+    used.change("name: group-text\n", "name: group-text\n    budget: {cost: 40, per: month}\n")
+    client.force_login(used.intern)
+
+    def look(query=""):
+        with CaptureQueriesContext(connection) as queries:
+            return client.get(f"/usage/?{query}").content.decode(), len(queries)
+
+    page, few = look()
+    plots = dict(re.findall(r'class="card plot" id="(\w+)"(.*?)</section>', page, re.DOTALL))
+    assert (list(plots), "video" in page) == (["use", "cost", "waits", "budgets", "others"], False)
+    assert re.findall("<td>(.*?)</td>", plots["budgets"]) == ["2.5%", "2.5%", "5.0%"]
+    assert '<path class="trace-0" d="M1 1000V0h8V1000zM21 1000V0h8V1000z"/>' in plots["use"]
+
+    for number in range(8):
+        job = used.running(User.objects.create_superuser(f"<u{number}>"), cpu=1, quota="intern-text")
+        used.clock.go_to((4 + number) * HOUR)
+        end(job)
+    posting.post()
+    assert look()[1] == few
+    page = look("by=user")[0]
+    assert ("</span>3 more</li>" in page, "&lt;u0&gt;" in page, "<u0>" in page) == (True, True, False)
+    assert re.search('name="step" aria-invalid="true"', look("step=year")[0])
 
 
 @pytest.mark.django_db
@@ -116,6 +194,8 @@ def test_the_commands(used, live_server):
     ]
     assert json.loads(run("usage", "--json", "--to", "2024-05-01T01:00").stdout)["total"]["cost"] == 1
     assert run("usage", "--csv").stdout_bytes.startswith(b"\xef\xbb\xbffrom,to,kind,quota,cost,cpu hours")
+    last_hour = run("usage", "--step", "hour").stdout.splitlines()[-1]
+    assert last_hour.split() == ["2024-05-01", "02:00", "1.00", "10.00", "0", "-", "-"]
     assert run("usage", "--month", "May").exit_code == 2
     assert re.search(r"used +cpu 20.00 hours\ncost +2.00, of which 1.00", run("show", str(used.job.pk)).stdout)
     said = run("submit", "--dry-run", "--cpu", "5", "--", "true").stderr

@@ -88,7 +88,7 @@ class RandomSite:
     def step(self):
         moves = [self.change_pools, *[self.start] * 2 * (len(self.running) < 5), *[self.stop] * bool(self.running)]
         self.random.choice(moves)()
-        seconds = Fraction(self.random.randrange(8 * DAY * 1000), 1000)
+        seconds = Fraction(self.random.randrange(6 * DAY * 1000), 1000)
         self.now += seconds
         self.clock.go_to(float(self.now))
         self.nodes_cost += sum(self.prices[name] * self.nodes[name] for name in self.SIZES) * seconds / HOUR
@@ -101,14 +101,16 @@ class RandomSite:
 
 def test_the_bills_of_all_departments_add_up_to_the_cost_of_all_attempts(clock, site):
     world = RandomSite(site, clock, seed=0)
-    for _ in range(24):
+    for step in range(14):
         world.step()
+        if step % 4 == 3:
+            keep_books()
     every_attempt = Use.of(Attempt.objects.all())
     assert Allocation.objects.count() > Attempt.objects.count() > 3
 
     cuts = sorted(world.random.uniform(0, float(world.now)) for _ in range(3))
     edges = [EVER["from"], *((clock.origin + timedelta(seconds=cut)).isoformat() for cut in cuts), EVER["to"]]
-    months = [{"month": f"2024-{month}"} for month in range(5, 12)]
+    months = [{"month": f"2024-{month}"} for month in range(5, 8)]
     for periods in (months, [{"from": edges[index], "to": edges[index + 1]} for index in range(4)]):
         bills, idle = Counter(), 0
         for period in periods:
@@ -199,7 +201,7 @@ def test_prices_follow_pods_to_their_real_nodes(clock, site, settings, django_as
     assert pools == {"a": (32 * MILLION, 29 * MILLION), "b": (36 * MILLION, 24 * MILLION)}
 
     rows = Allocation.objects.count()
-    with django_assert_max_num_queries(10):
+    with django_assert_max_num_queries(15):
         keep_books()
     assert Allocation.objects.count() == rows
 

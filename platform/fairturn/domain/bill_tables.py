@@ -47,8 +47,8 @@ def tabulate(bill: Mapping[str, Any]) -> Table:
     headings = [
         "preempted " * is_lost + (name if name == COST else f"{name} {hours_unit(name)[1]}") for is_lost, name in shown
     ]
-    # One page of a longer bill does not add up to its total, and a bill that does needs no second rounding.
-    wholes = [total] if total and bill.get("next") else []
+    # One page of a bill, or what is left of its jobs, does not add up to its total. A bill that does is rounded once.
+    wholes = [total] if total and (bill.get("next") or bill.get("pruned_until")) else []
     columns = [
         _column([_value(each, *column) for each in (*lines, *wholes, *pools)], len(lines), bool(wholes))
         for column in shown

@@ -4,6 +4,7 @@ import re
 from dataclasses import fields
 from fractions import Fraction
 
+from fairturn.domain.durations import DAY, format_duration
 from fairturn.domain.errors import quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.nodefilters import LABEL_VALUE, LABEL_VALUE_RULE
@@ -12,6 +13,8 @@ from fairturn.domain.site.model import GangScheduler, Settings
 from fairturn.domain.site.webhook_hosts import read_webhook_hosts
 
 MAX_OVERSELL = 1000
+LEAST_KEPT = {"keep_jobs": DAY, "keep_logs": 3600, "keep_uploads": 3600}
+"""What is pruned is gone, so `30` or `3m` must not pass for days or months."""
 
 _DEFAULT = Settings()
 _IMAGE = re.compile(r"[!-~]{1,500}")
@@ -43,6 +46,9 @@ def read_settings(section: Field) -> Settings:
             section[key].fail("must be above 0")
     if settings.oversell > MAX_OVERSELL:
         section["oversell"].fail(f"must be at most {MAX_OVERSELL}")
+    for key, least in LEAST_KEPT.items():
+        if 0 < getattr(settings, key) < least:
+            section[key].fail(f"must be at least {format_duration(least)}, such as 90d, or 0 to keep them for ever")
     return settings
 
 
