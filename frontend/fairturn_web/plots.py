@@ -84,7 +84,8 @@ class Plot:
     def _axis(self) -> tuple[float, int]:
         """A round step, and how many of them reach the highest value."""
         steps = zip(*([each or 0 for each in trace.values] for trace in self.traces), strict=True)
-        highest = max([self.limit, *map(sum if self.is_stacked else max, steps)]) / self.scale or 1
+        heights: list[float] = [sum(values) if self.is_stacked else max(values) for values in steps]
+        highest = max([self.limit, *heights]) / self.scale or 1
         power = 10.0 ** math.floor(math.log10(highest / 5))
         step = next(power * factor for factor in (1, 2, 2.5, 5, 10, 20) if 5 * power * factor >= highest)
         return step, math.ceil(highest / step)

@@ -71,7 +71,7 @@ def _usual_periods(request: SignedInRequest) -> list[tuple[str, str, bool]]:
     }
     stated = {key: text for key, text in request.GET.dict().items() if text}
     kept = {key: stated[key] for key in ("by", "resource", *FILTERS) if key in stated}
-    dates = {key: stated[key] for key in ("from", "to") if key in stated}
+    dates: dict[str, str] = {key: stated[key] for key in ("from", "to") if key in stated}
     shown = dates or {"month": stated.get("month", f"{month:%Y-%m}")}
     return [(title, f"?{urlencode(kept | period)}", period == shown) for title, period in periods.items()]
 
