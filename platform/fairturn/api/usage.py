@@ -32,11 +32,14 @@ _SELECTION = [
 ]
 
 
-class UsageLineSerializer(UseSerializer):
+class GroupLabelsSerializer(Serializer):
     department = serializers.CharField(required=False, allow_null=True)
     quota = serializers.CharField(required=False, help_text="The leaf's name.")
     user = serializers.CharField(required=False)
     pool = serializers.CharField(required=False, allow_null=True)
+
+
+class UsageLineSerializer(GroupLabelsSerializer, UseSerializer):
     job = serializers.CharField(required=False)
     name = serializers.CharField(required=False, help_text="The job's.")
     attempt = serializers.IntegerField(required=False)
@@ -83,11 +86,8 @@ class CourseSerializer(SpentSeriesSerializer):
     longest_wait = _numbers(allow_null=True)
 
 
-class NamedCourseSerializer(CourseSerializer):
-    department = serializers.CharField(required=False, allow_null=True)
-    quota = serializers.CharField(required=False, help_text="The leaf's name.")
-    user = serializers.CharField(required=False)
-    pool = serializers.CharField(required=False, allow_null=True)
+class NamedCourseSerializer(GroupLabelsSerializer, CourseSerializer):
+    """Of one group, which is named under the key that `by` gives."""
 
 
 class BudgetSeriesSerializer(Serializer):
