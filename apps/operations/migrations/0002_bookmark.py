@@ -4,17 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('operations', '0001_initial'),
+        ("operations", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Bookmark',
+            name="Bookmark",
             fields=[
-                ('table', models.CharField(max_length=100, primary_key=True, serialize=False)),
-                ('last_id', models.BigIntegerField(default=0)),
+                ("table", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("last_id", models.BigIntegerField(default=0)),
             ],
         ),
     ]
