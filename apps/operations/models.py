@@ -29,3 +29,13 @@ class Answer(models.Model):
 
     def __str__(self) -> str:
         return f"answer for {self.key}"
+
+
+class Bookmark(models.Model):
+    """How far pruning has come in its round of one table."""
+
+    table = models.CharField(max_length=100, primary_key=True)
+    last_id = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.table} after {self.last_id}"
