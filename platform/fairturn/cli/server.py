@@ -62,8 +62,10 @@ def up(home: str | None, port: int, demo: bool, kubeconfig: str | None) -> None:
 @_port_option
 def web(host: str, port: int) -> None:
     """Serve the pages and the API."""
+    from apps.notifications import configuration as notifications
     from fairturn.server import parts, startup
 
+    notifications.check()
     startup.for_production()
     parts.run_until_signalled([parts.Web(parts.listen(host, port))])
 
@@ -83,14 +85,16 @@ def worker(queues: tuple[str, ...], **check: Any) -> None:
 @click.command()
 @_health_options
 def beat(**check: Any) -> None:
-    """Send the workers their ticks, and estimate start times. On the local backend, also keep the Ray head running."""
+    """Send the workers their ticks, estimate start times, and send notifications. On local Ray, also keep its head."""
+    from apps.notifications import configuration as notifications
     from fairturn.backends.local.head import HeadKeeper
     from fairturn.server import parts, startup
 
+    notifications.check()
     startup.for_production()
     head = [HeadKeeper(Home.locate())] if environment.backend() == "local" else []
     part = parts.Beat()
-    parts.run_until_signalled([*head, part, parts.Estimator(), *_health_check(part, **check)])
+    parts.run_until_signalled([*head, part, parts.Estimator(), parts.Notifier(), *_health_check(part, **check)])
 
 
 @click.command()

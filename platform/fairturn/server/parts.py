@@ -154,6 +154,24 @@ class Estimator(threading.Thread):
         self.join(timeout=1)
 
 
+class Notifier(threading.Thread):
+    """It sends e-mail and webhooks, which must never hold up a worker."""
+
+    def __init__(self) -> None:
+        super().__init__(name="notifier", daemon=True)
+        from apps.notifications.sender import Sender  # imports models, which needs Django loaded
+
+        self._sender = Sender()
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        self._sender.run(self._stopping)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(timeout=2)
+
+
 class Idle:
     """Stands where a part has nothing to do, so that one set of processes suits every backend."""
 

@@ -5,6 +5,7 @@ import secrets
 
 import click
 
+from apps.notifications import configuration as notifications
 from fairturn import environment
 from fairturn.backends.local.head import HeadKeeper
 from fairturn.domain.errors import Conflict
@@ -21,6 +22,7 @@ _PRETEND = (
 
 def up(home: Home, port: int, *, with_demo: bool) -> None:
     local = environment.backend() == "local"
+    notifications.check()
     startup.prepare_home(home)
     lock = home.try_lock("up.lock")
     if lock is None:
@@ -29,6 +31,7 @@ def up(home: Home, port: int, *, with_demo: bool) -> None:
         url = f"http://{HOST}:{listener.getsockname()[1]}"
         if not os.environ.get("FAIRTURN_SECRET_KEY") and not home.read("secret-key"):
             home.write("secret-key", secrets.token_urlsafe(50))
+        os.environ["FAIRTURN_PUBLIC_URL"] = environment.url("FAIRTURN_PUBLIC_URL") or url
         if local:
             os.environ.setdefault("FAIRTURN_INTERNAL_URL", url)
             supervisor.start(HeadKeeper(home))  # first, because it takes the longest
@@ -44,7 +47,7 @@ def up(home: Home, port: int, *, with_demo: bool) -> None:
         if with_demo:
             demo.load()
         first_site.ensure_a_site()
-        supervisor.start(parts.Web(listener), parts.Beat(), parts.Worker(), parts.Estimator())
+        supervisor.start(parts.Web(listener), parts.Beat(), parts.Worker(), parts.Estimator(), parts.Notifier())
         if not local:
             supervisor.start(parts.Watch())
 
