@@ -1,4 +1,5 @@
 import uuid
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import models
@@ -47,6 +48,17 @@ class Subscription(models.Model):
         return not self.whole_site and self.department_id is None
 
     @property
+    def topics(self) -> list[str]:
+        chosen = {
+            "starts": self.started,
+            "endings": self.ended == Endings.ALL,
+            "failures": self.ended == Endings.FAILURES,
+            "preemptions": self.preempted,
+            f"budgets at {' and '.join(f'{each}%' for each in self.budget_thresholds)}": self.budget_thresholds,
+        }
+        return [topic for topic, is_chosen in chosen.items() if is_chosen]
+
+    @property
     def shown_address(self) -> str:
         """Whoever has a Slack address can post with it."""
         if self.channel != Channel.SLACK:
@@ -87,6 +99,14 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"delivery {self.key}"
+
+    @property
+    def is_gathering(self) -> bool:
+        return bool(self.due_at and not self.tries and self.due_at > timezone.now())
+
+    @property
+    def is_overdue(self) -> bool:
+        return bool(self.due_at and timezone.now() - self.due_at > timedelta(minutes=5))
 
 
 class Notice(models.Model):

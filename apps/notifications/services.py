@@ -128,7 +128,7 @@ def _choose(subscription: Subscription, wanted: Field) -> None:
         if percents and subscription.is_personal:
             thresholds.fail("only a subscription to a department, or to the whole site, covers budgets")
         subscription.budget_thresholds = sorted(percents)
-    if not notices.kinds_for(subscription) and not subscription.budget_thresholds:
+    if not subscription.topics:
         wanted["ended"].fail("choose at least one thing to be told of")
 
 

@@ -74,7 +74,10 @@ def _item(event: dict[str, Any]) -> Item:
 def _about_budget(budget: dict[str, Any]) -> tuple[str, str]:
     title = f"{budget['quota']} has spent {budget['threshold']}% of its budget for the {budget['per']}"
     then = "Its jobs wait until it renews" if budget["threshold"] >= 100 else "It renews"
-    return title, f"Spent: {describe_spending(budget['limits'], budget['spent'])}. {then} at {_time(budget['renews_at'])}."
+    return (
+        title,
+        f"Spent: {describe_spending(budget['limits'], budget['spent'])}. {then} at {_time(budget['renews_at'])}.",
+    )
 
 
 def _time(moment: str) -> str:
