@@ -53,8 +53,13 @@ ingress:
 allowHttp: false # true sends passwords and tokens unencrypted
 allowedHosts: [] # beside the Ingress's host
 internalUrl: "" # where pods fetch uploaded code; by default the Service
+publicUrl: "" # for links in notifications; by default the Ingress's host
 ownerPrefix: "" # stripped from Kubernetes user names, such as "oidc:"
 prometheusUrl: "" # where GPU use is read, such as http://prometheus.monitoring.svc:9090
+
+email:
+  from: "" # an address here turns e-mail on
+  url: {secret: fairturn, key: email-url} # such as smtp+tls://USER:PASSWORD@HOST
 
 web:
   replicas: 2
@@ -64,7 +69,7 @@ worker: # launches, follows and stops jobs
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
 scheduler: # the one worker that runs passes
   resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 2Gi}}
-beat: # also estimates start times
+beat: # also estimates start times, and sends e-mail and webhooks
   resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
 watcher: # one is active
   replicas: 1
@@ -73,7 +78,9 @@ migrate:
   resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 512Mi}}
 
 # For all of Fairturn's own pods.
-extraEnv: []
+extraEnv: [] # any other FAIRTURN_* variable
+#  - {name: FAIRTURN_OIDC_ISSUER, value: "https://id.example.com"}
+#  - {name: FAIRTURN_METRICS_TOKEN, valueFrom: {secretKeyRef: {name: fairturn, key: metrics-token}}}
 extraVolumes: [] # such as the database's certificate authority
 extraVolumeMounts: []
 podAnnotations: {}

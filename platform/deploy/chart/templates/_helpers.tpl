@@ -19,7 +19,9 @@ name: {{ .secret | quote }}, key: {{ .key | quote }}
 
 {{- define "fairturn.env" -}}
 {{- $hosts := .Values.allowedHosts }}
+{{- $publicUrl := .Values.publicUrl }}
 {{- if .Values.ingress.enabled }}
+{{- $publicUrl = $publicUrl | default (printf "%s://%s" (ternary "http" "https" .Values.allowHttp) .Values.ingress.host) }}
 {{- $hosts = append $hosts .Values.ingress.host }}
 {{- end -}}
 - {name: FAIRTURN_BACKEND, value: kubernetes}
@@ -37,6 +39,10 @@ name: {{ .secret | quote }}, key: {{ .key | quote }}
   value: {{ .Values.allowHttp | quote }}
 - name: FAIRTURN_OWNER_PREFIX
   value: {{ .Values.ownerPrefix | quote }}
+{{- with $publicUrl }}
+- name: FAIRTURN_PUBLIC_URL
+  value: {{ quote . }}
+{{- end }}
 {{- with .Values.prometheusUrl }}
 - name: FAIRTURN_PROMETHEUS_URL
   value: {{ quote . }}
@@ -97,6 +103,12 @@ spec:
       args: {{ toJson $part.args }}
       env:
         {{- include "fairturn.env" $root | nindent 8 }}
+        {{- if and $values.email.from (has $part.name (list "web" "beat")) }}
+        - name: FAIRTURN_EMAIL_FROM
+          value: {{ quote $values.email.from }}
+        - name: FAIRTURN_EMAIL_URL
+          valueFrom: {secretKeyRef: { {{- include "fairturn.secretRef" $values.email.url -}} }}
+        {{- end }}
         {{- if eq $part.name "migrate" }}
         - name: FAIRTURN_ADMIN_PASSWORD
           valueFrom: {secretKeyRef: { {{- include "fairturn.secretRef" $values.adminPassword }}, optional: true}}
