@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from django.db import transaction
 from django.db.models import Count, F, Max, Min, QuerySet
 from django.utils import timezone
 
@@ -77,8 +76,8 @@ def settle(delivery: Delivery, failure: Undelivered | None) -> None:
         _as_read(delivery).update(due_at=timezone.now() + pause, subject=delivery.subject, error=str(failure))
 
 
-@transaction.atomic
 def finish(delivery: Delivery, state: Delivery.State, error: str = "") -> None:
+    """No transaction, which could deadlock with removing its subscription. Notices that are left are pruned."""
     if _as_read(delivery).update(state=state, due_at=None, subject=delivery.subject, error=error):
         delivery.notices.all().delete()
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from django.db import close_old_connections
+from django.db import close_old_connections, connections
 
 from apps.notifications import budgets, outbox, relay, sending
 from apps.notifications.models import Channel, Delivery
@@ -51,6 +51,7 @@ class Sender:
             else:
                 stopping.wait(PAUSE)
         self.collect(PAUSE / 2 if self.in_flight else 0)
+        connections.close_all()
 
     def dispatch(self) -> None:
         for delivery in outbox.due():

@@ -16,7 +16,7 @@ MOST_LISTED = 20
 
 _ORDER = list(notices.JOB_TYPES.values())
 # After each of these, a chat program would see a mention, a channel or a link.
-_ACTIVE = re.compile(r"[@#\]]|:(?=\S)|\.(?=[^\W\d])")
+_ACTIVE = re.compile(r"[@#\]]|:(?=[^\s\d])|\.(?=[^\W\d])")
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ class TopicsForm(forms.Form):
     ended = _menu("When a job ends", Endings.choices)
     started = _tick("When a job starts")
     preempted = _tick("When a job is preempted", initial=True)
-    budget_thresholds = _line("Budget thresholds", "Percentages, such as 80, 100. Not for your own jobs alone.")
+    budget_thresholds = _line("Budget thresholds", "Percentages of a department's budgets, such as 80, 100.")
 
     @classmethod
     def of(cls, subscription: Subscription, data: Any) -> "TopicsForm":
@@ -51,6 +51,8 @@ class TopicsForm(forms.Form):
         name = (refusal.problem.field or "").partition("[")[0]
         message = refusal.problem.message
         self.add_error(name if name in self.fields else None, f"{message[:1].upper()}{message[1:]}.")
+        if name in self.fields:
+            self.fields[name].widget.attrs["autofocus"] = True  # on a phone, the form is far down
 
     def _data(self) -> dict[str, Any]:
         percents = re.findall(r"[^\s,%]+", self.cleaned_data.get("budget_thresholds", ""))

@@ -53,7 +53,6 @@ def outcome_of_a_test(subscription):
 
 def test_each_is_told_what_they_chose_and_the_documented_check_accepts_it(site, receiver, monkeypatch):
     monkeypatch.setenv("FAIRTURN_PUBLIC_URL", "https://fairturn.test/")
-    site.change("webhook_hosts:", "webhook_hosts:")  # the list survives an export
     subscribe(site.admin, f"{receiver.url}/site", whole_site=True)
     cancelled(site, site.intern)
     own = subscribe(site.intern, f"{receiver.url}/own", started=True, preempted=True)
