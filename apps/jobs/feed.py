@@ -105,7 +105,7 @@ def _progress() -> tuple[int, int]:
 
 @transaction.atomic
 def _number_a_batch() -> int:
-    feed = Feed.objects.select_for_update().get_or_create(pk=1)[0]
+    feed: Feed = Feed.objects.select_for_update().get_or_create(pk=1)[0]
     # A locked event is being deleted with its job, and waiting for it could deadlock.
     locking = "FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
     with connection.cursor() as cursor:

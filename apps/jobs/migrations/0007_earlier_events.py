@@ -1,8 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
 from django.db.models import Exists, F, Max, OuterRef, Q, Subquery
 
 
-def give_kinds_and_numbers(apps, schema_editor):
+def give_kinds_and_numbers(apps: Apps, schema_editor: object) -> None:
     attempts, events, feeds = (apps.get_model("jobs", name).objects for name in ("Attempt", "Event", "Feed"))
     earlier = events.filter(job=OuterRef("job"), id__lt=OuterRef("id")).order_by("-id")
     notes = events.filter(kind="note")
