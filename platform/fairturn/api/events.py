@@ -1,5 +1,5 @@
 from django.urls import URLPattern, path
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,15 +15,12 @@ from fairturn.domain.states import State
 LONGEST_WAIT = 60
 
 
-@extend_schema_field({"type": "string", "enum": list(feed.KINDS)})
-class KindField(serializers.CharField):
-    pass
-
-
 class EventSerializer(Serializer):
     id = serializers.CharField(source="number", help_text="Also the cursor from which to resume after it.")
     at = serializers.DateTimeField()
-    kind = KindField(help_text="`submitted`, `preempted`, the state that the job moved to, or `note`.")
+    kind = serializers.ChoiceField(
+        feed.KINDS, help_text="`submitted`, `preempted`, the state that the job moved to, or `note`."
+    )
     state = serializers.ChoiceField([state.value for state in State], help_text="The job's state after the event.")
     message = serializers.CharField(allow_blank=True)
     job = serializers.CharField(source="job_id")

@@ -16,9 +16,9 @@ from fairturn.api.access import caller
 from fairturn.api.serializers import PROBLEMS, Serializer, page, page_of
 
 
-@extend_schema_field({"type": "string", "enum": Delivery.State.values})
+@extend_schema_field({"type": "string", "pattern": f"^({'|'.join(Delivery.State.values)})$"})
 class DeliveryStateField(serializers.CharField):
-    """A ChoiceField would vie with a job's state for one name in the schema."""
+    """An enum would vie with a job's state for one name in the schema."""
 
 
 def _thresholds(**options: Any) -> serializers.ListField:
