@@ -105,11 +105,11 @@ def _progress() -> tuple[int, int]:
 
 @transaction.atomic
 def _number_a_batch() -> int:
-    feed: Feed = Feed.objects.select_for_update().get_or_create(pk=1)[0]
+    feed = Feed.objects.select_for_update().get_or_create(pk=1)[0]
     # A locked event is being deleted with its job, and waiting for it could deadlock.
     locking = "FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
     with connection.cursor() as cursor:
         cursor.execute(_NUMBER.format(locking=locking), [feed.last_number, BATCH])
-        feed.last_number += cursor.rowcount
-    feed.save()
-    return feed.last_number
+        last: int = feed.last_number + cursor.rowcount
+    Feed.objects.update(last_number=last)
+    return last
