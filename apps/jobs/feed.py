@@ -110,6 +110,6 @@ def _number_a_batch() -> int:
     locking = "FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
     with connection.cursor() as cursor:
         cursor.execute(_NUMBER.format(locking=locking), [feed.last_number, BATCH])
-        feed.last_number += cursor.rowcount
-    feed.save()
-    return feed.last_number
+        last: int = feed.last_number + cursor.rowcount
+    Feed.objects.update(last_number=last)
+    return last
