@@ -85,11 +85,16 @@ def stuck_job_ids(limit: int = 10) -> list[int]:
     return list(stuck.values_list("job_id", flat=True)[:limit])
 
 
-def draft_status(job: Job) -> JobStatus:
-    """How a job that is not saved would stand if it were submitted now."""
+def draft_status(job: Job, *, forecast: bool = True) -> JobStatus:
+    """How a job that is not saved would stand if it were submitted now.
+
+    A forecast may take seconds. Without it, the estimate is None unless it is plain, as for a job that starts at once.
+    """
     reader = _Reader()
     standing, position = reader.standing(job), reader.draft_position(job)
-    estimate = reader.plain_estimate(job, standing) or estimates.for_draft(job, reader.stored)
+    estimate = reader.plain_estimate(standing, position)
+    if estimate is None and forecast:
+        estimate = estimates.for_draft(job, reader.stored)
     return JobStatus(job, standing.reason, position, estimate=estimate)
 
 
@@ -130,11 +135,11 @@ class _Reader:
             return JobStatus(job, job.cause, estimate=Estimate(note="It is held"))
         if job.state != State.QUEUED:
             return JobStatus(job, job.cause)
-        standing = self.standing(job)
-        estimate = self.plain_estimate(job, standing) or self._estimates.of(job)
-        return JobStatus(job, standing.reason, self._position(job), standing.passed_over, estimate=estimate)
+        standing, position = self.standing(job), self._position(job)
+        estimate = self.plain_estimate(standing, position) or self._estimates.of(job)
+        return JobStatus(job, standing.reason, position, standing.passed_over, estimate=estimate)
 
-    def plain_estimate(self, job: Job, standing: Standing) -> Estimate | None:
+    def plain_estimate(self, standing: Standing, position: int | None) -> Estimate | None:
         """Where no forecast is needed, or none would be right."""
         now = timezone.now()
         if standing.needs_a_person:
@@ -142,7 +147,6 @@ class _Reader:
         if self._outage:
             return Estimate(note="Nothing starts until the backend is back", made_at=now)
         # Those ahead of it may take the room.
-        position = self._position(job) if job.pk else self.draft_position(job)
         return Estimate(now, now, now, made_at=now) if standing.can_start and position == 1 else None
 
     def in_order(self, jobs: QuerySet[Job], queue: Queue) -> QuerySet[Job]:
