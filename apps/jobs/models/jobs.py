@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.accounts.models import Department
+from apps.jobs.models.sweeps import Sweep
 from apps.jobs.models.uploads import Upload
 from apps.queues.models import Queue
 from fairturn.domain.jobspec import JobSpec
@@ -45,6 +46,7 @@ class Job(models.Model):
     namespace = models.CharField(max_length=63, blank=True, help_text="Where it runs, if its quota still has it.")
     after = models.ManyToManyField("self", symmetrical=False, related_name="dependants")
     unmet = models.PositiveIntegerField(default=0, help_text="How many of `after` are still to succeed.")
+    sweep = models.ForeignKey(Sweep, models.PROTECT, null=True, related_name="jobs")
 
     stored_spec = models.JSONField()
     source = models.TextField(blank=True, help_text="The file as it was submitted.")
