@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import F, Max, Q, TextField, Value
+from django.db.models.functions import Concat
 
 from apps.accounts.models import Role
 from apps.accounts.selectors import manages, roles_of
@@ -12,13 +14,21 @@ from apps.jobs import attempts, lanes, transitions
 from apps.jobs.models import Job
 from apps.jobs.selectors import get_job, may_control
 from apps.jobs.wake import wake_scheduler
+from apps.quotas.models import Quota
 from fairturn.domain.durations import format_duration
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput
 from fairturn.domain.extensions import Extension
+from fairturn.domain.fields import MAX_INTEGER
 from fairturn.domain.states import FINISHED, WAITING, Outcome, State
 from fairturn.engine.lifecycle import Ending
 
 EXTENSIBLE = WAITING | {State.STARTING, State.RUNNING}
+
+# A held job's cause names who held it, and nobody but its owner or a manager can have.
+_HELD_BY = "Held by "
+HELD_BY_ITS_OWNER = Q(state=State.HELD, cause=Concat(Value(_HELD_BY), F("user__username"), output_field=TextField()))
+
+_NAMED_IN_A_REFUSAL = 5
 
 
 @transaction.atomic
@@ -40,14 +50,30 @@ def withdraw(job: Job, cause: str) -> None:
 
 @transaction.atomic
 def hold(*, actor: User, job_id: str | int) -> None:
-    job = _begin(actor, job_id, "hold", allowed_in=frozenset({State.QUEUED}))
-    transitions.move(job, State.HELD, f"Held by {actor.username}")
+    """A manager may also take over the owner's own hold, which the owner could otherwise end at any time."""
+    job = _begin(actor, job_id, "hold", allowed_in=WAITING)
+    cause = f"{_HELD_BY}{actor.username}"
+    if job.state == State.QUEUED:
+        transitions.move(job, State.HELD, cause)
+    elif job.user_id != actor.pk and not is_held_by_a_manager(job):
+        Job.objects.filter(pk=job.pk).update(cause=cause)
+        transitions.note(job, f"Its hold was taken over by {actor.username}")
+    else:
+        raise Conflict(f"cannot hold job {job.pk}: it is held")
 
 
 @transaction.atomic
 def release(*, actor: User, job_id: str | int) -> None:
     job = _begin(actor, job_id, "release", allowed_in=frozenset({State.HELD}))
+    if is_held_by_a_manager(job) and not manages(actor, job.department_id):
+        holder = job.cause.removeprefix(_HELD_BY)
+        raise Forbidden(f"job {job.pk} was held by {holder}, so only a manager of its department may release it")
     transitions.move(job, State.QUEUED, f"Released by {actor.username}")
+
+
+def is_held_by_a_manager(job: Job) -> bool:
+    """And not by its owner."""
+    return job.state == State.HELD and job.cause.startswith(_HELD_BY) and job.cause != _HELD_BY + job.user.username
 
 
 @transaction.atomic
@@ -57,6 +83,49 @@ def set_priority(*, actor: User, job_id: str | int, priority: int) -> None:
         check_priority(roles_of(actor)[job.department_id or 0], priority)
     Job.objects.filter(pk=job.pk).update(priority=priority)
     transitions.note(job, f"Priority changed from {job.priority} to {priority} by {actor.username}")
+
+
+@transaction.atomic
+def move_to_front(*, actor: User, job_id: str | int, may_preempt: bool = False) -> None:
+    """Raises its priority above that of every other job in its queue: with an equal one, fair share would decide.
+
+    That may pass the role's `max_priority`, or a queue full of jobs at that priority could not be reordered.
+    """
+    found = get_job(actor, job_id)
+    if not manages(actor, found.department_id):
+        raise Forbidden(f"only a manager of its department may move job {found.pk} to the front")
+    # Submissions and other moves take this lock too, so none gets the same priority unseen.
+    Quota.objects.select_for_update(no_key=True).get(pk=found.queue.quota_id)
+    job = transitions.lock(found.pk)
+    if job.state != State.QUEUED:
+        raise Conflict(f"cannot move job {job.pk} to the front: it is {job.state}")
+    others = Job.objects.filter(queue=job.queue_id, state=State.QUEUED).exclude(pk=job.pk)
+    highest = others.aggregate(highest=Max("priority"))["highest"]
+    if highest is None or highest < job.priority:
+        return
+    if highest >= MAX_INTEGER:
+        raise Conflict(f"another job in its queue has the highest priority that there is, {highest}; lower that first")
+    if not may_preempt:
+        _refuse_new_victims(job, highest + 1)
+    Job.objects.filter(pk=job.pk).update(priority=highest + 1)
+    detail = f"from {job.priority} to {highest + 1}"
+    transitions.note(job, f"Moved to the front of its queue by {actor.username}, which raised its priority {detail}")
+    audit.record(actor=actor, action="job.front", subject=str(job), detail=f"priority {detail}")
+    wake_scheduler()
+
+
+def _refuse_new_victims(job: Job, priority: int) -> None:
+    if not job.queue.preempt_lower_priority or job.lane.was_preempted:
+        return
+    running = job.queue.jobs.filter(state__in=(State.STARTING, State.RUNNING), lane__preemptible=True)
+    outranked = running.filter(priority__gte=job.priority, priority__lt=priority).order_by("id")
+    if ids := list(outranked.values_list("id", flat=True)):
+        more = f" and {len(ids) - _NAMED_IN_A_REFUSAL:,} more" * (len(ids) > _NAMED_IN_A_REFUSAL)
+        named = f"job{'s' * (len(ids) > 1)} {', '.join(map(str, ids[:_NAMED_IN_A_REFUSAL]))}{more}"
+        raise Conflict(
+            f"at the front, with priority {priority}, job {job.pk} could preempt the running {named} of its queue",
+            field="preempt",
+        )
 
 
 @transaction.atomic

@@ -1,13 +1,14 @@
 """Jobs as each user may see them. Every page and route starts from `visible_jobs`."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Member
-from apps.accounts.selectors import manages
+from apps.accounts.selectors import manages, roles_of
 from apps.jobs.models import Attempt, Job
 from apps.queues.models import Queue
 from fairturn.backends.base import GONE, PodReport, PodState
@@ -69,6 +70,11 @@ def may_control(user: User, job: Job) -> bool:
     return job.user_id == user.pk or manages(user, job.department_id)
 
 
+def managed_departments(user: User) -> set[int]:
+    """By role. A site admin manages all the others too."""
+    return {department for department, role in roles_of(user).items() if role.manager}
+
+
 def time_left(job: Job) -> int | None:
     """Seconds until a running job reaches its time limit."""
     if job.state != State.RUNNING or job.time_limit is None:
@@ -82,9 +88,18 @@ def jobs_left(queue: Queue) -> int | None:
     return queue.jobs.filter(state__in=WAITING | ADMITTED).count() if queue.draining else None
 
 
-def queue_state(queue: Queue) -> str:
-    """Such as `open`, `paused` or `draining, with 3 jobs left`."""
-    left = jobs_left(queue)
+def unfinished_by_queue() -> defaultdict[int, Counter[str]]:
+    """How many jobs each queue has in each state."""
+    counts = defaultdict[int, Counter[str]](Counter)
+    rows = Job.objects.filter(state__in=WAITING | ADMITTED).values_list("state", "queue").annotate(count=Count("*"))
+    for state, queue_id, count in rows:
+        counts[queue_id][state] = count
+    return counts
+
+
+def queue_state(queue: Queue, left: int | None = None) -> str:
+    """Such as `open`, `paused` or `draining, with 3 jobs left`. Those are counted unless they are given."""
+    left = jobs_left(queue) if left is None else left
     draining = f"draining, with {left:,} job{'s' * (left != 1)} left" if left else "drained, with no job left"
     return " and ".join(["paused"] * queue.paused + [draining] * queue.draining) or "open"
 

@@ -1,7 +1,7 @@
 """Each quota's use: now, lately, and against its budget."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from django.contrib.auth.models import User
@@ -19,6 +19,8 @@ from fairturn.domain.site.model import Budget, QuotaNode
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster
 from fairturn.engine.ledger import Ledger
+from fairturn.engine.snapshot import ActiveJob
+from fairturn.engine.tree import QuotaTree
 from fairturn.engine.usage import Meter
 
 
@@ -41,25 +43,41 @@ class QuotaStatus:
     """Use beyond the guarantee, of the resources that anyone is guaranteed. The root has nobody to borrow from."""
     recent_share: float = 0
     budget: BudgetStatus | None = None
+    free: Resources = field(default_factory=dict)
+    """What is left under its max and under every max above it. A resource that none of them limits is missing."""
+    ceiling: Resources = field(default_factory=dict)
+    """The lowest of those limits, with overselling."""
 
 
 def quota_statuses(user: User) -> list[QuotaStatus]:
     stored, now = StoredTree(), timezone.now()
-    tree, meter = stored.tree, load_meter(stored, load_chooser(stored, hopeful=True), now)
+    meter = load_meter(stored, load_chooser(stored, hopeful=True), now)
+    return statuses_of(stored.visible_quotas(user), stored.tree, load_active()[0], meter, now.timestamp())
+
+
+def statuses_of(
+    names: Iterable[str], tree: QuotaTree, active: Sequence[ActiveJob], meter: Meter, now: float
+) -> list[QuotaStatus]:
     used: dict[str, dict[str, int]] = {name: {} for name in tree.nodes}
-    for (quota, resource), amount in Ledger(Chooser(tree, Cluster()), load_active()[0]).charged.items():
+    for (quota, resource), amount in Ledger(Chooser(tree, Cluster()), active).charged.items():
         if quota in used:  # the rest are nodes, and users' shares
             used[quota][resource] = amount
     statuses = []
-    for name in stored.visible_quotas(user):
+    for name in names:
         node = tree.nodes[name]
         use = dict.fromkeys([*node.min, *node.max], 0) | used[name]
         guarantee = tree.guarantees[name]
         lent = () if node is tree.root else tree.governed
         borrowed = nonzero({each: max(0, use.get(each, 0) - guarantee.get(each, 0)) for each in lent})
-        budget = _budget_status(name, node.budget, meter, now.timestamp()) if node.budget else None
-        recent = meter.recent(name, now.timestamp())
-        statuses.append(QuotaStatus(node, tree.path(name), guarantee, use, borrowed, recent, budget))
+        budget = _budget_status(name, node.budget, meter, now) if node.budget else None
+        free: dict[str, int] = {}
+        ceiling: dict[str, int] = {}
+        for above in tree.upwards(name):
+            for resource, limit in tree.limits[above].items():
+                ceiling[resource] = min(limit, ceiling.get(resource, limit))
+                free[resource] = max(0, min(limit - used[above].get(resource, 0), free.get(resource, limit)))
+        recent = meter.recent(name, now)
+        statuses.append(QuotaStatus(node, tree.path(name), guarantee, use, borrowed, recent, budget, free, ceiling))
     return statuses
 
 

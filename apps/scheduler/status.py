@@ -1,19 +1,20 @@
 """How jobs stand. Reasons and positions are not stored: each is worked out when someone looks."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
 from django.contrib.auth.models import User
-from django.db.models import Case, Q, QuerySet, When, prefetch_related_objects
+from django.db.models import Q, prefetch_related_objects
 from django.utils import timezone
 
 from apps.jobs import dependencies
 from apps.jobs.attempts import is_stuck, open_attempts
 from apps.jobs.models import Attempt, Job, Lane
-from apps.jobs.selectors import QUEUE_ORDER, visible_jobs
+from apps.jobs.selectors import queue_state, unfinished_by_queue, visible_jobs
 from apps.queues.models import Queue
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.models import SiteSettings
@@ -21,14 +22,15 @@ from apps.quotas.selectors import StoredTree
 from apps.scheduler import estimates, sync
 from apps.scheduler.backlog import waiting_job
 from apps.scheduler.estimates import Estimate, StoredEstimates
+from apps.scheduler.positions import DEEPEST_POSITION, fronts
 from apps.scheduler.snapshots import load_snapshot
 from fairturn.domain.durations import format_duration
 from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import ADMITTED, State
 from fairturn.engine import reasons
 from fairturn.engine.explain import Explainer, Standing
-
-DEEPEST_POSITION = 1000
+from fairturn.engine.order import TurnOrder
+from fairturn.engine.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,14 +67,22 @@ class JobStatus:
 @dataclass(frozen=True, slots=True)
 class QueueStatus:
     queue: Queue
+    counts: Counter[str]
+    """Of its unfinished jobs, by state."""
     active: list[JobStatus] = field(default_factory=list)
     backoff: list[JobStatus] = field(default_factory=list)
 
+    @property
+    def admitted(self) -> int:
+        return sum(self.counts[state] for state in ADMITTED)
+
+    @property
+    def summary(self) -> str:
+        return queue_state(self.queue, self.counts.total())
+
 
 def job_statuses(jobs: Sequence[Job]) -> list[JobStatus]:
-    prefetch_related_objects(jobs, "attempts__allocations")
-    dependencies.prefetch_parents(jobs)
-    return list(map(_Reader().status, jobs))
+    return StatusReader().of_jobs(jobs)
 
 
 def job_status(job: Job) -> JobStatus:
@@ -90,7 +100,7 @@ def draft_status(job: Job, *, forecast: bool = True) -> JobStatus:
 
     A forecast may take seconds. Without it, the estimate is None unless it is plain, as for a job that starts at once.
     """
-    reader = _Reader()
+    reader = StatusReader()
     standing, position = reader.standing(job), reader.draft_position(job)
     estimate = reader.plain_estimate(standing, position)
     if estimate is None and forecast:
@@ -99,21 +109,14 @@ def draft_status(job: Job, *, forecast: bool = True) -> JobStatus:
 
 
 def queue_statuses(user: User) -> list[QueueStatus]:
-    reader, queues, statuses = _Reader(), queues_by_leaf(), []
-    for leaf in reader.stored.own_leaves(user):
-        statuses.append(status := QueueStatus(queues[leaf]))
-        jobs = list(reader.in_order(visible_jobs(user), status.queue))
-        dependencies.prefetch_parents([job for job in jobs if job.unmet])
-        for job in map(reader.status, jobs):
-            (status.backoff if job.passed_over else status.active).append(job)
-    return statuses
+    reader = StatusReader()
+    return reader.of_queues(user, reader.stored.own_leaves(user))
 
 
-class _Reader:
-    """Loads the snapshot once, and only if a queued job is asked about."""
+class StatusReader:
+    """Loads the snapshot once, and only if a queued job is asked about. More jobs or queues need no more queries."""
 
     def __init__(self) -> None:
-        self._positions: dict[int, dict[int, int]] = {}
         self._estimates = StoredEstimates()
 
     @cached_property
@@ -121,21 +124,55 @@ class _Reader:
         return StoredTree()
 
     @cached_property
+    def snapshot(self) -> Snapshot:
+        return load_snapshot(self.stored, hopeful=True)[0]
+
+    @cached_property
+    def order(self) -> TurnOrder:
+        return TurnOrder(self.snapshot)
+
+    @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(load_snapshot(self.stored, hopeful=True)[0])
+        return Explainer(self.snapshot)
 
     @cached_property
     def _outage(self) -> str | None:
         return sync.outage()
 
-    def status(self, job: Job) -> JobStatus:
+    def of_jobs(self, jobs: Sequence[Job]) -> list[JobStatus]:
+        prefetch_related_objects(jobs, "attempts__allocations")
+        dependencies.prefetch_parents(jobs)
+        queue_ids = {job.queue_id for job in jobs if job.state == State.QUEUED}
+        lines = fronts(queue_ids, self.order).values() if queue_ids else ()
+        positions = {job_id: position for line in lines for position, job_id in enumerate(line, 1)}
+        return [self._status(job, positions.get(job.pk)) for job in jobs]
+
+    def of_queues(self, user: User, leaves: Sequence[str], places: range = range(DEEPEST_POSITION)) -> list[QueueStatus]:
+        """Each with those of its jobs at these places, from 0, that the user may see."""
+        queues, counts = queues_by_leaf(), unfinished_by_queue()
+        statuses = {queues[leaf].pk: QueueStatus(queues[leaf], counts[queues[leaf].pk]) for leaf in leaves}
+        lines = fronts(statuses.keys(), self.order, places.stop).values() if statuses else ()
+        positions = {job_id: place + 1 for line in lines for place, job_id in enumerate(line) if place in places}
+        for each in self.at_positions(user, positions):
+            queue = statuses[each.job.queue_id]
+            (queue.backoff if each.passed_over else queue.active).append(each)
+        return list(statuses.values())
+
+    def at_positions(self, user: User, positions: dict[int, int]) -> list[JobStatus]:
+        """Of the jobs with these ids, those that the user may see and that are still queued."""
+        found = visible_jobs(user).in_bulk(positions)
+        jobs = [found[job_id] for job_id in positions if job_id in found and found[job_id].state == State.QUEUED]
+        dependencies.prefetch_parents([job for job in jobs if job.unmet])
+        return [self._status(job, positions[job.pk]) for job in jobs]
+
+    def _status(self, job: Job, position: int | None) -> JobStatus:
         if job.state in ADMITTED:
             return self._admitted(job, list(job.attempts.all())[-1])
         if job.state == State.HELD:
             return JobStatus(job, job.cause, estimate=Estimate(note="It is held"))
         if job.state != State.QUEUED:
             return JobStatus(job, job.cause)
-        standing, position = self.standing(job), self._position(job)
+        standing = self.standing(job)
         estimate = self.plain_estimate(standing, position) or self._estimates.of(job)
         return JobStatus(job, standing.reason, position, standing.passed_over, estimate=estimate)
 
@@ -149,16 +186,8 @@ class _Reader:
         # Those ahead of it may take the room.
         return Estimate(now, now, now, made_at=now) if standing.can_start and position == 1 else None
 
-    def in_order(self, jobs: QuerySet[Job], queue: Queue) -> QuerySet[Job]:
-        """The first that wait in the queue."""
-        queued, uses = jobs.filter(queue=queue, state=State.QUEUED), self._uses(queue)
-        if len(ranks := sorted(set(uses.values()))) < 2:
-            return queued.order_by(*QUEUE_ORDER)[:DEEPEST_POSITION]
-        by_use = Case(*(When(user=user, then=ranks.index(use)) for user, use in uses.items()), default=0)
-        return queued.order_by("-priority", by_use, "id")[:DEEPEST_POSITION]
-
     def draft_position(self, job: Job) -> int | None:
-        own = self._explainer.order.of_user(job.queue.quota.name, job.user.username)
+        own = self.order.of_user(job.queue.quota.name, job.user.username)
         first = [user for user, use in self._uses(job.queue).items() if use <= own]
         ahead = Q(priority__gt=job.priority) | Q(priority=job.priority, user__in=first)
         count = job.queue.jobs.filter(ahead, state=State.QUEUED)[:DEEPEST_POSITION].count()
@@ -167,7 +196,7 @@ class _Reader:
     def _uses(self, queue: Queue) -> dict[int, float]:
         """The recent use of each user who has had a job in the queue."""
         users = Lane.objects.filter(queue=queue).values_list("user", "user__username").distinct()
-        return {user: self._explainer.order.of_user(queue.quota.name, name) for user, name in users}
+        return {user: self.order.of_user(queue.quota.name, name) for user, name in users}
 
     def standing(self, job: Job) -> Standing:
         if job.unmet:
@@ -186,9 +215,3 @@ class _Reader:
         limit = format_duration(self.stored.settings.stop_timeout)
         flag = f"Stuck: it has been stopping for over {limit}, and a site admin can release its quota" * stuck
         return JobStatus(job, ". ".join(filter(None, (attempt.cause, setback or attempt.progress, flag))), stuck=stuck)
-
-    def _position(self, job: Job) -> int | None:
-        if job.queue_id not in self._positions:
-            ids = self.in_order(Job.objects.all(), job.queue).values_list("id", flat=True)
-            self._positions[job.queue_id] = {job_id: position for position, job_id in enumerate(ids, 1)}
-        return self._positions[job.queue_id].get(job.pk)

@@ -1,0 +1,111 @@
+"""Doing one thing to many jobs. Each is changed in a transaction of its own, so a refusal stops no other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.contrib.auth.models import User
+from django.db.models import Count, Max, Min, Q, QuerySet
+
+from apps.jobs import control
+from apps.jobs.models import Job
+from apps.jobs.selectors import managed_departments, parse_id
+from fairturn.domain.errors import Refusal, quoted
+from fairturn.domain.fields import Field
+from fairturn.domain.states import FINISHED, State
+
+MOST_AT_ONCE = 1000
+
+_UNFINISHED = frozenset(State) - FINISHED
+_APPLIES_TO = {
+    "cancel": _UNFINISHED,
+    "hold": frozenset({State.QUEUED, State.HELD}),
+    "release": frozenset({State.HELD}),
+    "priority": _UNFINISHED,
+}
+VERBS = tuple(_APPLIES_TO)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    verb: str
+    priority: int = 0
+
+    @classmethod
+    def read(cls, request: Field) -> "Change":
+        if (verb := request["action"].required().text()) not in VERBS:
+            request["action"].fail(f"must be one of {', '.join(VERBS)}")
+        return cls(verb, request["priority"].required().integer() if verb == "priority" else 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """What a change of all the matching jobs would come to."""
+
+    count: int
+    skipped: int
+    """They match, but are not the actor's to change, or their state leaves nothing to do."""
+    cursor: str | None
+    """The range of their ids, which keeps out the jobs that are submitted later."""
+
+
+@dataclass(slots=True)
+class Result:
+    done: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    """The cause, by job id."""
+    skipped: int = 0
+    left: int = 0
+    cursor: str | None = None
+    """Where to go on, if any are left."""
+
+
+def change_listed(*, actor: User, change: Change, job_ids: Iterable[str]) -> Result:
+    result = Result()
+    # Cancelling goes from the newest: dependants before their parents, and waiting jobs before room is freed for them.
+    for job_id in sorted(set(job_ids), key=lambda text: (len(text), text), reverse=change.verb == "cancel"):
+        try:
+            if change.verb == "priority":
+                control.set_priority(actor=actor, job_id=job_id, priority=change.priority)
+            else:
+                control.ACTIONS[change.verb](actor=actor, job_id=job_id)
+            result.done.append(job_id)
+        except Refusal as refusal:
+            result.refused[job_id] = refusal.problem.message
+    return result
+
+
+def change_matching(*, actor: User, change: Change, jobs: QuerySet[Job], cursor: Field) -> Result:
+    """Up to `MOST_AT_ONCE` of them, so that no request runs for minutes."""
+    jobs = _within(jobs, cursor)
+    due = jobs.filter(_is_due(actor, change)).order_by("-id" if change.verb == "cancel" else "id")
+    total, ids = jobs.count(), list(due.values_list("id", flat=True))
+    result = change_listed(actor=actor, change=change, job_ids=map(str, ids[:MOST_AT_ONCE]))
+    result.skipped = max(0, total - len(ids))
+    if left := ids[MOST_AT_ONCE:]:
+        result.left, result.cursor = len(left), f"{min(left)}-{max(left)}"
+    return result
+
+
+def reach(*, actor: User, change: Change, jobs: QuerySet[Job], cursor: Field) -> Reach:
+    jobs = _within(jobs, cursor)
+    due = jobs.filter(_is_due(actor, change)).aggregate(count=Count("id"), low=Min("id"), high=Max("id"))
+    span = f"{due['low']}-{due['high']}" if due["count"] else None
+    return Reach(due["count"], max(0, jobs.count() - due["count"]), span)
+
+
+def _is_due(actor: User, change: Change) -> Q:
+    due = Q(state__in=_APPLIES_TO[change.verb])
+    if change.verb == "priority":
+        due &= ~Q(priority=change.priority)
+    if change.verb == "hold":
+        due &= Q(state=State.QUEUED) | (control.HELD_BY_ITS_OWNER & ~Q(user=actor))
+    return due if actor.is_superuser else due & (Q(user=actor) | Q(department__in=managed_departments(actor)))
+
+
+def _within(jobs: QuerySet[Job], cursor: Field) -> QuerySet[Job]:
+    if not cursor:
+        return jobs
+    low, high = map(parse_id, cursor.text().partition("-")[::2])
+    if low is None or high is None:
+        cursor.fail(f"{quoted(cursor.text())} is not a cursor of a bulk action")
+    return jobs.filter(id__range=(low, high))

@@ -1,0 +1,91 @@
+"""What one person most wants to know: their jobs, their team's room, and what starts next."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.db.models import Count, QuerySet
+from django.utils import timezone
+
+from apps.accounts.selectors import roles_of
+from apps.jobs.models import Job
+from apps.jobs.selectors import QUEUE_ORDER, visible_jobs
+from apps.queues.selectors import queues_by_leaf
+from apps.quotas.selectors import StoredTree
+from apps.scheduler.positions import fronts
+from apps.scheduler.quota_status import QuotaStatus, statuses_of
+from apps.scheduler.status import JobStatus, StatusReader
+from fairturn.domain.states import ADMITTED, FINISHED, WAITING, State
+
+LATELY = timedelta(days=1)
+MOST_JOBS = 6
+MOST_NEXT = 5
+MOST_QUOTAS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    has_queues: bool
+    counts: Counter[str]
+    """By state: the unfinished jobs, and those that ended `LATELY`. The user's own, or for a site admin all."""
+    jobs: list[JobStatus]
+    jobs_are_own: bool
+    """A site admin who has none is shown everyone's."""
+    quotas: list[QuotaStatus]
+    more_quotas: int
+    next_jobs: list[JobStatus]
+
+
+def overview(user: User) -> Overview:
+    reader, everyones = StatusReader(), visible_jobs(user)
+    stored, snapshot, own = reader.stored, reader.snapshot, everyones.filter(user=user)
+    leaves, quotas = stored.own_leaves(user), _team_quotas(user, stored)
+    jobs_are_own = not user.is_superuser or own.exists()
+    assert snapshot.meter is not None
+    return Overview(
+        has_queues=bool(leaves),
+        counts=_counts(everyones if user.is_superuser else own),
+        jobs=reader.of_jobs(_some_of_each_kind(user, own if jobs_are_own else everyones)),
+        jobs_are_own=jobs_are_own,
+        quotas=statuses_of(quotas[:MOST_QUOTAS], stored.tree, snapshot.active, snapshot.meter, snapshot.now),
+        more_quotas=len(quotas[MOST_QUOTAS:]),
+        next_jobs=_next_jobs(user, leaves, reader),
+    )
+
+
+def _counts(jobs: QuerySet[Job]) -> Counter[str]:
+    unfinished = jobs.filter(state__in=WAITING | ADMITTED)
+    ended = jobs.filter(state__in=(State.SUCCEEDED, State.FAILED), ended_at__gt=timezone.now() - LATELY)
+    rows = (row for each in (unfinished, ended) for row in each.values_list("state").annotate(count=Count("*")))
+    return Counter(dict(rows))
+
+
+def _some_of_each_kind(user: User, jobs: QuerySet[Job]) -> list[Job]:
+    """Running, waiting and finished ones share the list, so that a sweep does not crowd out the rest."""
+    kinds = (
+        jobs.filter(state__in=ADMITTED).order_by("-id"),
+        jobs.filter(state__in=WAITING).order_by("-state", *QUEUE_ORDER),
+        jobs.filter(state__in=FINISHED, ended_at__isnull=False).order_by("-ended_at"),
+    )
+    lists = [list(kind.values_list("id", flat=True)[:MOST_JOBS]) for kind in kinds]
+    turns = sorted((place, kind, job_id) for kind, ids in enumerate(lists) for place, job_id in enumerate(ids))
+    found = visible_jobs(user).in_bulk([job_id for *_, job_id in turns[:MOST_JOBS]])
+    return [found[job_id] for ids in lists for job_id in ids if job_id in found]
+
+
+def _team_quotas(user: User, stored: StoredTree) -> list[str]:
+    """Each department's total and the leaves that the user submits to. For a site admin, the top of the tree."""
+    if user.is_superuser:
+        return [stored.tree.root.name, *(child.name for child in stored.tree.root.children)] if stored.rows else []
+    departments, usable = roles_of(user), stored.usable_leaves(user)
+    return [name for name, row in stored.rows.items() if row.department_id in departments or name in usable]
+
+
+def _next_jobs(user: User, leaves: list[str], reader: StatusReader) -> list[JobStatus]:
+    """As rounds go: the first of each queue in its turn, then the second."""
+    queues = queues_by_leaf()
+    in_turn = [queues[leaf].pk for leaf in sorted(leaves, key=reader.order.of_queue) if not queues[leaf].paused]
+    lines = fronts(in_turn, reader.order, MOST_NEXT).values()
+    places = sorted((place, turn, job_id) for turn, line in enumerate(lines) for place, job_id in enumerate(line, 1))
+    return reader.at_positions(user, {job_id: place for place, _, job_id in places[:MOST_NEXT]})
