@@ -1,10 +1,10 @@
 """Doing one thing to many jobs. Each is changed in a transaction of its own, so a refusal stops no other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.contrib.auth.models import User
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.jobs import control
 from apps.jobs.models import Job
@@ -38,25 +38,26 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
-    """What a change of all the matching jobs would come to."""
-
-    count: int
-    skipped: int
-    """They match, but are not the actor's to change, or their state leaves nothing to do."""
-    cursor: str | None
-    """The range of their ids, which keeps out the jobs that are submitted later."""
+class Refused:
+    job_id: str
+    message: str
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Result:
     done: list[str] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)
-    """The cause, by job id."""
+    refused: list[Refused] = field(default_factory=list)
     skipped: int = 0
+    """They match, but are not the actor's to change, or their state leaves nothing to do."""
     left: int = 0
     cursor: str | None = None
-    """Where to go on, if any are left."""
+    """The range of the ids of those that are left, which keeps out the jobs that are submitted later."""
+
+
+def read_ids(ids: Field) -> tuple[str, ...]:
+    if len(ids.items()) > MOST_AT_ONCE:
+        ids.fail(f"names {len(ids.items()):,} jobs; the most is {MOST_AT_ONCE:,}")
+    return ids.texts()
 
 
 def change_listed(*, actor: User, change: Change, job_ids: Iterable[str]) -> Result:
@@ -70,27 +71,31 @@ def change_listed(*, actor: User, change: Change, job_ids: Iterable[str]) -> Res
                 control.ACTIONS[change.verb](actor=actor, job_id=job_id)
             result.done.append(job_id)
         except Refusal as refusal:
-            result.refused[job_id] = refusal.problem.message
+            result.refused.append(Refused(job_id, refusal.problem.message))
     return result
 
 
 def change_matching(*, actor: User, change: Change, jobs: QuerySet[Job], cursor: Field) -> Result:
     """Up to `MOST_AT_ONCE` of them, so that no request runs for minutes."""
-    jobs = _within(jobs, cursor)
-    due = jobs.filter(_is_due(actor, change)).order_by("-id" if change.verb == "cancel" else "id")
-    total, ids = jobs.count(), list(due.values_list("id", flat=True))
+    ids, skipped = _due_ids(actor, change, _within(jobs, cursor))
     result = change_listed(actor=actor, change=change, job_ids=map(str, ids[:MOST_AT_ONCE]))
-    result.skipped = max(0, total - len(ids))
-    if left := ids[MOST_AT_ONCE:]:
-        result.left, result.cursor = len(left), f"{min(left)}-{max(left)}"
-    return result
+    return _with_rest(result, ids[MOST_AT_ONCE:], skipped)
 
 
-def reach(*, actor: User, change: Change, jobs: QuerySet[Job], cursor: Field) -> Reach:
-    jobs = _within(jobs, cursor)
-    due = jobs.filter(_is_due(actor, change)).aggregate(count=Count("id"), low=Min("id"), high=Max("id"))
-    span = f"{due['low']}-{due['high']}" if due["count"] else None
-    return Reach(due["count"], max(0, jobs.count() - due["count"]), span)
+def rehearse(*, actor: User, change: Change, jobs: QuerySet[Job], cursor: Field) -> Result:
+    """Changes nothing, and so has all of them left."""
+    return _with_rest(Result(), *_due_ids(actor, change, _within(jobs, cursor)))
+
+
+def _due_ids(actor: User, change: Change, jobs: QuerySet[Job]) -> tuple[list[int], int]:
+    """And how many are not due."""
+    due = jobs.filter(_is_due(actor, change)).values_list("id", flat=True)
+    ids = sorted(due, reverse=change.verb == "cancel")
+    return ids, max(0, jobs.count() - len(ids))
+
+
+def _with_rest(result: Result, left: list[int], skipped: int) -> Result:
+    return replace(result, skipped=skipped, left=len(left), cursor=f"{min(left)}-{max(left)}" if left else None)
 
 
 def _is_due(actor: User, change: Change) -> Q:

@@ -74,10 +74,10 @@ def pool_statuses(user: User) -> list[PoolStatus]:
 
 
 def node_page(user: User, pool: str, query: Field, size: int) -> NodePage:
-    """The pool's nodes after the query's `cursor` that are in its `state` and have its `q` in their names."""
-    state, words, cursor = query["state"].text(), query["q"].text().strip().lower(), query["cursor"].text()
+    """The pool's nodes after the query's `cursor` that are of its `fullness` and have its `q` in their names."""
+    state, words, cursor = query["fullness"].text(), query["q"].text().strip().lower(), query["cursor"].text()
     if state and state not in list(Fullness):
-        query["state"].fail(f"{quoted(state)} is not one of {', '.join(Fullness)}")
+        query["fullness"].fail(f"{quoted(state)} is not one of {', '.join(Fullness)}")
     reader = _Reader(user)
     if pool not in reader.pools:
         raise NotFound(f"there is no pool {quoted(pool)}{did_you_mean(pool, reader.pools)}")

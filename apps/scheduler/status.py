@@ -147,7 +147,9 @@ class StatusReader:
         positions = {job_id: position for line in lines for position, job_id in enumerate(line, 1)}
         return [self._status(job, positions.get(job.pk)) for job in jobs]
 
-    def of_queues(self, user: User, leaves: Sequence[str], places: range = range(DEEPEST_POSITION)) -> list[QueueStatus]:
+    def of_queues(
+        self, user: User, leaves: Sequence[str], places: range = range(DEEPEST_POSITION)
+    ) -> list[QueueStatus]:
         """Each with those of its jobs at these places, from 0, that the user may see."""
         queues, counts = queues_by_leaf(), unfinished_by_queue()
         statuses = {queues[leaf].pk: QueueStatus(queues[leaf], counts[queues[leaf].pk]) for leaf in leaves}

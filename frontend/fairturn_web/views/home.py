@@ -1,4 +1,29 @@
+from django.http import HttpResponse
+from django.shortcuts import render
 from django.urls import path
-from django.views.generic import TemplateView
+from django.views.decorators.http import require_safe
 
-URLS = [path("", TemplateView.as_view(template_name="fairturn/base.html"), name="home")]
+from apps.scheduler.overview import overview
+from fairturn.domain.states import ADMITTED, WAITING, State
+from fairturn_web.views.base import SignedInRequest, page
+
+_TILES = (
+    ("Running", ADMITTED, ""),
+    ("Waiting", WAITING, ""),
+    ("Succeeded in the last day", {State.SUCCEEDED}, "&sort=-ended"),
+    ("Failed in the last day", {State.FAILED}, "&sort=-ended"),
+)
+
+
+@page
+@require_safe
+def home(request: SignedInRequest) -> HttpResponse:
+    seen, whose = overview(request.user), "" if request.user.is_superuser else "&mine=true"
+    tiles = [
+        (title, sum(seen.counts[state] for state in states), f"?state={','.join(sorted(states))}{whose}{sort}")
+        for title, states, sort in _TILES
+    ]
+    return render(request, "fairturn/home.html", {"overview": seen, "tiles": tiles})
+
+
+URLS = [path("", home, name="home")]

@@ -1,55 +1,41 @@
-from dataclasses import dataclass
+from typing import Any
 
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
 from apps.scheduler.quota_status import QuotaStatus, quota_statuses
-from fairturn.domain.resources import COUNTS, format_amount, in_order
+from fairturn.domain.errors import NotFound, quoted
 from fairturn_web.views.base import SignedInRequest, page
 
-
-@dataclass(frozen=True, slots=True)
-class Gauge:
-    """One resource of one quota. The widths are percentages of its bar."""
-
-    resource: str
-    used: str
-    borrowed: str
-    guarantee: str
-    max: str
-    own_width: float
-    borrowed_width: float
-    guarantee_width: float
+_PAGE_SIZE = 60
 
 
 @page
 @require_safe
 def quotas(request: SignedInRequest) -> HttpResponse:
-    rows = [(quota, quota.path.count("/"), _gauges(quota)) for quota in quota_statuses(request.user)]
-    return render(request, "fairturn/quotas.html", {"rows": rows})
+    """The whole tree, or the part `under` one quota."""
+    statuses, under = quota_statuses(request.user), request.GET.get("under")
+    if under and not (statuses := [quota for quota in statuses if under in quota.path.split("/")]):
+        raise NotFound(f"there is no quota {quoted(under)}")
+    rows = Paginator(_as_a_tree(statuses), _PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "fairturn/quotas.html", {"rows": rows, "under": under})
 
 
-def _gauges(quota: QuotaStatus) -> list[Gauge]:
-    names = {*quota.guarantee, *quota.node.max, *(quota.used.keys() - COUNTS)}
-    return [_gauge(quota, name) for name in in_order(names)]
-
-
-def _gauge(quota: QuotaStatus, name: str) -> Gauge:
-    used, guarantee = quota.used.get(name, 0), quota.guarantee.get(name, 0)
-    borrowed = quota.borrowed.get(name, 0)
-    scale = max(quota.node.max.get(name, 0), used, guarantee, 1) / 100
-    return Gauge(
-        resource=name,
-        used=format_amount(name, used),
-        borrowed=format_amount(name, borrowed) if borrowed else "",
-        guarantee=format_amount(name, guarantee),
-        max=format_amount(name, quota.node.max[name]) if name in quota.node.max else "none",
-        own_width=(used - borrowed) / scale,
-        borrowed_width=borrowed / scale,
-        guarantee_width=guarantee / scale,
-    )
+def _as_a_tree(statuses: list[QuotaStatus]) -> list[dict[str, Any]]:
+    """Each with the lines to draw before it, one for each level below the top, as `tree` does."""
+    youngest = {quota.path.rpartition("/")[0]: quota.path for quota in statuses}
+    top, rows = statuses[0].path.count("/") if statuses else 0, []
+    for quota in statuses:
+        names = quota.path.split("/")
+        paths = ("/".join(names[: depth + 1]) for depth in range(top + 1, len(names)))
+        goes_on = [youngest.get(each.rpartition("/")[0]) != each for each in paths]
+        lines = ["past" if each else "blank" for each in goes_on[:-1]]
+        lines += ["fork" if each else "last" for each in goes_on[-1:]]
+        rows.append({"quota": quota, "lines": lines, "has_children": quota.path in youngest})
+    return rows
 
 
 URLS = [path("quotas/", quotas, name="quotas")]

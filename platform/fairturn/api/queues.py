@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from apps.scheduler.status import queue_statuses
+from apps.scheduler.status import QueueStatus, queue_statuses
 from apps.siteconfig import queue_control
 from fairturn.api import bodies
 from fairturn.api.access import caller
@@ -22,11 +22,21 @@ class QueueChangeSerializer(Serializer):
     summary = serializers.CharField()
 
 
+class QueueDepthSerializer(QueueSerializer):
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Of its unfinished jobs, by state.")
+
+    def get_jobs_left(self, status: QueueStatus) -> int | None:
+        return status.counts.total() if status.queue.draining else None
+
+    def get_summary(self, status: QueueStatus) -> str:
+        return status.summary
+
+
 class Queues(APIView):
-    @extend_schema(responses={200: page_of(QueueSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(QueueDepthSerializer), **PROBLEMS})
     def get(self, request: Request) -> Response:
         """The queues of the caller's departments, each with its first 1,000 jobs."""
-        return Response(page(QueueSerializer, queue_statuses(caller(request))))
+        return Response(page(QueueDepthSerializer, queue_statuses(caller(request))))
 
 
 class Pause(APIView):
