@@ -103,7 +103,7 @@ def _is_due(actor: User, change: Change) -> Q:
     if change.verb == "priority":
         due &= ~Q(priority=change.priority)
     if change.verb == "hold":
-        due &= Q(state=State.QUEUED) | (control.HELD_BY_ITS_OWNER & ~Q(user=actor))
+        due &= Q(state=State.QUEUED) | ~(control.HELD_BY_A_MANAGER | Q(user=actor))
     return due if actor.is_superuser else due & (Q(user=actor) | Q(department__in=managed_departments(actor)))
 
 

@@ -24,9 +24,12 @@ from fairturn.engine.lifecycle import Ending
 
 EXTENSIBLE = WAITING | {State.STARTING, State.RUNNING}
 
-# A held job's cause names who held it, and nobody but its owner or a manager can have.
+# A held job's cause names who held it, before any comma. Nobody but its owner or a manager can have.
 _HELD_BY = "Held by "
-HELD_BY_ITS_OWNER = Q(state=State.HELD, cause=Concat(Value(_HELD_BY), F("user__username"), output_field=TextField()))
+_BY_ITS_OWNER = Q(cause=Concat(Value(_HELD_BY), F("user__username"), output_field=TextField())) | Q(
+    cause__startswith=Concat(Value(_HELD_BY), F("user__username"), Value(","), output_field=TextField())
+)
+HELD_BY_A_MANAGER = Q(state=State.HELD, cause__startswith=_HELD_BY) & ~_BY_ITS_OWNER
 
 _NAMED_IN_A_REFUSAL = 5
 
@@ -66,14 +69,17 @@ def hold(*, actor: User, job_id: str | int) -> None:
 def release(*, actor: User, job_id: str | int) -> None:
     job = _begin(actor, job_id, "release", allowed_in=frozenset({State.HELD}))
     if is_held_by_a_manager(job) and not manages(actor, job.department_id):
-        holder = job.cause.removeprefix(_HELD_BY)
-        raise Forbidden(f"job {job.pk} was held by {holder}, so only a manager of its department may release it")
+        raise Forbidden(f"job {job.pk} was held by {_holder(job)}, so only a manager of its department may release it")
     transitions.move(job, State.QUEUED, f"Released by {actor.username}")
 
 
 def is_held_by_a_manager(job: Job) -> bool:
     """And not by its owner."""
-    return job.state == State.HELD and job.cause.startswith(_HELD_BY) and job.cause != _HELD_BY + job.user.username
+    return job.state == State.HELD and job.cause.startswith(_HELD_BY) and _holder(job) != job.user.username
+
+
+def _holder(job: Job) -> str:
+    return job.cause.removeprefix(_HELD_BY).partition(",")[0]
 
 
 @transaction.atomic
