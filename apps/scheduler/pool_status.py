@@ -11,7 +11,7 @@ from apps.jobs.models import Job
 from apps.jobs.selectors import visible_jobs
 from apps.pools.selectors import load_chooser
 from apps.quotas.selectors import StoredTree
-from apps.scheduler.snapshots import load_active
+from apps.scheduler.snapshots import active_jobs
 from fairturn.domain.errors import NotFound, did_you_mean, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.resources import COUNTS, CPU, MEMORY, PODS, Resources, is_accelerator, total
@@ -103,7 +103,7 @@ class _Reader:
     def __init__(self, user: User) -> None:
         stored = StoredTree()
         chooser, leaves = load_chooser(stored), stored.own_leaves(user)
-        self._cluster, self._ledger = chooser.cluster, Ledger(chooser, load_active()[0])
+        self._cluster, self._ledger = chooser.cluster, Ledger(chooser, active_jobs())
         self.pools = {
             name: pool
             for name, pool in self._cluster.pools.items()

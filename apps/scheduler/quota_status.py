@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.pools.selectors import load_chooser
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.metering import load_meter
-from apps.scheduler.snapshots import load_active
+from apps.scheduler.snapshots import active_jobs
 from fairturn.domain.money import MONEY_UNIT
 from fairturn.domain.periods import Period
 from fairturn.domain.quantities import UNIT
@@ -52,7 +52,7 @@ class QuotaStatus:
 def quota_statuses(user: User) -> list[QuotaStatus]:
     stored, now = StoredTree(), timezone.now()
     meter = load_meter(stored, load_chooser(stored, hopeful=True), now)
-    return statuses_of(stored.visible_quotas(user), stored.tree, load_active()[0], meter, now.timestamp())
+    return statuses_of(stored.visible_quotas(user), stored.tree, active_jobs(), meter, now.timestamp())
 
 
 def statuses_of(

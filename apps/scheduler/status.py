@@ -22,8 +22,9 @@ from apps.quotas.selectors import StoredTree
 from apps.scheduler import estimates, sync
 from apps.scheduler.backlog import waiting_job
 from apps.scheduler.estimates import Estimate, StoredEstimates
-from apps.scheduler.positions import DEEPEST_POSITION, fronts
-from apps.scheduler.snapshots import load_snapshot
+from apps.scheduler.explaining import explainer_of
+from apps.scheduler.positions import DEEPEST_POSITION, fronts, positions_of
+from apps.scheduler.snapshots import load_view
 from fairturn.domain.durations import format_duration
 from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import ADMITTED, State
@@ -125,7 +126,7 @@ class StatusReader:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return load_snapshot(self.stored, hopeful=True)[0]
+        return load_view(self.stored)
 
     @cached_property
     def order(self) -> TurnOrder:
@@ -133,7 +134,7 @@ class StatusReader:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.snapshot)
+        return explainer_of(self.snapshot)
 
     @cached_property
     def _outage(self) -> str | None:
@@ -142,9 +143,8 @@ class StatusReader:
     def of_jobs(self, jobs: Sequence[Job]) -> list[JobStatus]:
         prefetch_related_objects(jobs, "attempts__allocations")
         dependencies.prefetch_parents(jobs)
-        queue_ids = {job.queue_id for job in jobs if job.state == State.QUEUED}
-        lines = fronts(queue_ids, self.order).values() if queue_ids else ()
-        positions = {job_id: position for line in lines for position, job_id in enumerate(line, 1)}
+        queued = [job for job in jobs if job.state == State.QUEUED]
+        positions = positions_of(queued, self.order) if queued else {}
         return [self._status(job, positions.get(job.pk)) for job in jobs]
 
     def of_queues(

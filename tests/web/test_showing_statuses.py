@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from apps.scheduler.estimates import Estimate
 from apps.scheduler.quota_status import BudgetStatus, quota_statuses
-from apps.scheduler.status import job_status
+from apps.scheduler.status import StatusReader, job_status
 from fairturn.api.serializers import JobSerializer, QuotaSerializer
 from fairturn.cli import estimates
 from fairturn.domain.periods import Period
-from fairturn_web.views import jobs, quotas
+from fairturn_web.views import quotas
 
 pytestmark = pytest.mark.django_db
 
@@ -21,11 +21,10 @@ def test_an_estimate_reads_the_same_everywhere(site, client, monkeypatch):
     now, job = timezone.now(), site.submit(site.intern)
     likely, earliest, latest = (now + timedelta(hours=hours) for hours in (5, 3, 9))
     status = replace(job_status(job), estimate=Estimate(likely, earliest, latest, made_at=now))
-    monkeypatch.setattr(jobs, "job_status", lambda _: status)
-    monkeypatch.setattr(jobs, "job_statuses", lambda _: [status])
+    monkeypatch.setattr(StatusReader, "of_jobs", lambda *_: [status])
     client.force_login(site.intern)
     words = "Starts in about 5 h (between 3 h and 9 h)"
-    for page in ("/jobs/", f"/jobs/{job.pk}/"):
+    for page in ("/", "/jobs/", f"/jobs/{job.pk}/"):
         assert f'title="{likely:%F %T} UTC">{words}</time>' in client.get(page).text
     assert estimates.sentence(JobSerializer(status).data) == words
     unknown = JobSerializer(replace(status, estimate=None)).data
