@@ -71,7 +71,8 @@ def _of_quota(quota: QuotaStatus, name: str) -> Gauge:
         used=_amount(name, used),
         max=_amount(name, quota.ceiling[name]) if name in quota.ceiling else "",
         free="" if free is None else _amount(name, free),
-        parts=_widths(parts, scale),
+        # With nothing to measure it against, any use would fill the bar.
+        parts=_widths(parts, scale) if free is not None or name in quota.guarantee or borrowed else {},
         guarantee=_amount(name, guarantee) if guarantee else "",
         borrowed=_amount(name, borrowed) if borrowed else "",
         mark=_widths({"mark": guarantee}, scale).get("mark", ""),
