@@ -15,7 +15,7 @@ from fairturn.domain.fields import FLAGS, Field, read_data
 from fairturn.domain.states import ADMITTED, FINISHED, WAITING, State
 from fairturn_web.views.base import SignedInRequest, page
 
-_PAGE_SIZE = 50
+_PAGE_SIZE = 25
 _MOST_MESSAGES = 5
 _PARAMETERS = (*listing.FILTERS, "sort", "cursor")
 _GROUPS = {"All": frozenset[str](), "Waiting": WAITING, "Running": ADMITTED, "Finished": FINISHED}

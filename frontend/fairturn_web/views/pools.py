@@ -7,7 +7,7 @@ from apps.scheduler.pool_status import Fullness, node_page, pool_statuses
 from fairturn.domain.fields import read_data
 from fairturn_web.views.base import SignedInRequest, page
 
-_PAGE_SIZE = 48
+_PAGE_SIZE = 30
 
 
 @page

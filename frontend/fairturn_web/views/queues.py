@@ -14,8 +14,8 @@ from fairturn.domain.fields import read_data
 from fairturn.domain.states import State
 from fairturn_web.views.base import SignedInRequest, page
 
-_MOST_QUEUES = 12
-_MOST_JOBS = 60
+_MOST_QUEUES = 10
+_MOST_JOBS = 30
 """On a page, shared among its queues."""
 _MOST_OF_SEVERAL = 10
 
