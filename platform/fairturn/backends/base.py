@@ -146,6 +146,8 @@ class Launch:
     settings: Settings = field(default_factory=Settings)
     checkpoints: Checkpoints | None = None
     pod_defaults: Mapping[str, Any] = field(default_factory=dict)
+    record: Callable[[Sequence[Mapping[str, Any]]], None] = lambda documents: None
+    """Is given what the backend is about to send, so that even what is refused can be looked at."""
 
 
 @dataclass(frozen=True, slots=True)

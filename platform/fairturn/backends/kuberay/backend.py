@@ -53,6 +53,7 @@ class KubeRay:
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             # The reader checks only what it reads, and the API server has yet to see the rest.
             raise LaunchRejected(f"A field of the manifest has the wrong shape: {error}") from None
+        launch.record([rayjob, *render_config_maps(launch, rayjob)])
         try:
             (self._resume if launch.target.adopted else self._create)(launch, rayjob)
         except Refused as refusal:

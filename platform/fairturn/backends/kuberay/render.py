@@ -96,9 +96,9 @@ def render(launch: Launch, installation: str) -> Json:
 
 
 def render_config_maps(launch: Launch, rayjob: Json) -> Iterator[Json]:
-    """For the RayJob as the server has it, which owns them."""
+    """For the RayJob that owns them. Only as the server has it does it have a uid."""
     metadata = rayjob["metadata"]
-    owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": metadata["name"], "uid": metadata["uid"]}
+    owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": metadata["name"], "uid": metadata.get("uid")}
     labels = {key: metadata["labels"][key] for key in (keys.INSTALLATION, keys.ATTEMPT)}
     for theirs, name in _config_map_names(launch).items():
         own = {"name": name, "labels": labels, "ownerReferences": [owner]}

@@ -71,6 +71,7 @@ class LocalRay:
             "runtime_env": runtime_env,
             "metadata": _OWNER,
         }
+        launch.record([submission])
         if time.time() > launch.send_by:
             raise BackendUnavailable("preparing the launch took too long")
         errors = (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR)
