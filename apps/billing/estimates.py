@@ -43,13 +43,12 @@ class CostEstimate(Costs):
     note: str = ""
 
 
-def estimate_cost(draft: Job) -> CostEstimate:
-    snapshot, waiting = load_snapshot(StoredTree(), hopeful=True)[0], waiting_job(draft)
+def estimate_cost(draft: Job, snapshot: Snapshot | None = None) -> CostEstimate:
+    snapshot, waiting = snapshot or load_snapshot(StoredTree(), hopeful=True)[0], waiting_job(draft)
     chooser, limit = snapshot.chooser, draft.time_limit
     if not chooser.cluster.pools:
         return CostEstimate(time_limit=limit, note="the site has no node pools, and so no prices")
-    placement = _placed_now(snapshot, waiting) or _placed_on_an_empty_site(chooser, waiting.lane)
-    placement = elastic.with_dormant_groups(chooser, waiting.lane, placement)
+    placement = elastic.with_dormant_groups(chooser, waiting.lane, likely_placement(snapshot, waiting))
     dormant = {group.name for group in waiting.lane.shape.dormant}
     hourly = sum(hourly_price(placed, chooser.cluster) for placed in placement if placed.group not in dormant)
     pools = {placed.group: placed.pool for placed in placement if placed.group != SUBMITTER}
@@ -66,6 +65,10 @@ def estimate_cost(draft: Job) -> CostEstimate:
     unknown = "its total is unknown: it has no time limit, and no job like it has succeeded yet"
     largest = None if growth is None else Costs(*costs(hourly + growth))
     return CostEstimate(*costs(hourly), pools, run_time, limit, largest, "" if run_time or limit else unknown)
+
+
+def likely_placement(snapshot: Snapshot, waiting: WaitingJob) -> Placement:
+    return _placed_now(snapshot, waiting) or _placed_on_an_empty_site(snapshot.chooser, waiting.lane)
 
 
 def _placed_now(snapshot: Snapshot, waiting: WaitingJob) -> Placement:

@@ -8,7 +8,7 @@ from apps.jobs.models import Attempt, LogChunk
 from fairturn.backends.base import LogPiece
 
 CHUNK_BYTES = 2**18
-_CHUNKS_PER_QUERY = 16
+_BYTES_PER_QUERY = 2**22
 
 
 @transaction.atomic
@@ -23,13 +23,15 @@ def append(attempt: Attempt, piece: LogPiece) -> bool:
     return True
 
 
-def read(attempt: Attempt, offset: int = 0) -> Iterator[bytes]:
-    """From the offset to the size that the log had when the attempt's row was read."""
-    if offset >= attempt.log_size:
+def read(attempt: Attempt, offset: int = 0, until: int | None = None) -> Iterator[bytes]:
+    """From the offset to `until`, or to the size that the log had when the attempt's row was read."""
+    end = attempt.log_size if until is None else min(until, attempt.log_size)
+    if offset >= end:
         return
-    chunks = attempt.log_chunks.filter(offset__lt=attempt.log_size).order_by("offset")
-    start = chunks.filter(offset__lte=offset).values_list("offset", flat=True).last() or 0
-    while batch := list(chunks.filter(offset__gte=start)[:_CHUNKS_PER_QUERY]):
-        for chunk in batch:
-            yield bytes(chunk.data[max(0, offset - chunk.offset) :])
-        start = batch[-1].offset + 1
+    chunks = attempt.log_chunks.order_by("offset")
+    first = chunks.filter(offset__lte=offset).values_list("offset", flat=True).last() or 0
+    # By bytes and not by rows, since a job that prints a line at a time has very many small chunks.
+    for start in range(first, end, _BYTES_PER_QUERY):
+        batch = chunks.filter(offset__gte=start, offset__lt=min(start + _BYTES_PER_QUERY, end))
+        for at, data in batch.values_list("offset", "data"):
+            yield bytes(data[max(0, offset - at) : end - at])

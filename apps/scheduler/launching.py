@@ -1,10 +1,11 @@
 """Creating an admitted attempt on the backend."""
 
 from datetime import timedelta
+from functools import partial
 
 from django.utils import timezone
 
-from apps.jobs import addresses, attempts, notices, uploads, vetting
+from apps.jobs import addresses, attempts, manifests, notices, uploads, vetting
 from apps.jobs.checkpoints import checkpoints_for
 from apps.jobs.models import Attempt, Job
 from apps.pools.selectors import current_pools
@@ -66,6 +67,7 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
         stored.settings,
         checkpoints_for(job, owner),
         owner.pod_defaults if owner else {},
+        partial(manifests.record, attempt),
     )
     return with_default_env(prepared, on_kubernetes=backend.is_kubernetes)
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from apps.jobs import submission, transitions
+from apps.jobs import copies, submission, transitions
 from apps.jobs.models import Job
-from apps.jobs.selectors import get_job, may_control
+from apps.jobs.selectors import may_control
 from apps.quotas.selectors import StoredTree
 from apps.sizing.containers import resized
 from apps.sizing.models import Resubmission
 from apps.sizing.selectors import advice_for
-from fairturn.domain.errors import Conflict, Forbidden
+from fairturn.domain.errors import Conflict
 from fairturn.domain.states import State
 
 
@@ -28,7 +28,7 @@ def standing_resubmission(user: User, job: Job) -> Job | None:
 
 def resubmit(*, actor: User, job_id: str | int) -> Job:
     """A repeat gives the same job. The original is left as it is."""
-    original = _original(actor, job_id)
+    original = copies.get_original(actor, job_id)
     # Counted before the look, so that a request which misses its twin has the twin's key.
     key = f"resubmit-{original.pk}-{original.resubmissions.filter(job__user=actor).count()}"
     if earlier := standing_resubmission(actor, original):
@@ -38,6 +38,7 @@ def resubmit(*, actor: User, job_id: str | int) -> Job:
         with transaction.atomic():
             job = submission.submit(actor=actor, submission=wanted)
             if Resubmission.objects.get_or_create(job=job, defaults={"original": original})[1]:
+                copies.keep_author(job, original)
                 transitions.note(job, f"It is {original}, with the suggested request")
                 transitions.note(original, f"Resubmitted by {actor.username} with the suggested request, as {job}")
             return job
@@ -48,14 +49,7 @@ def resubmit(*, actor: User, job_id: str | int) -> Job:
 
 
 def rehearse(*, actor: User, job_id: str | int) -> Job:
-    return submission.rehearse(actor=actor, submission=_wanted(_original(actor, job_id)))
-
-
-def _original(actor: User, job_id: str | int) -> Job:
-    job = get_job(actor, job_id)
-    if not may_control(actor, job):  # the copy has its code and its variables, and its log could show them
-        raise Forbidden(f"only its submitter or a manager of its department may resubmit job {job.pk}")
-    return job
+    return submission.rehearse(actor=actor, submission=_wanted(copies.get_original(actor, job_id)))
 
 
 def _wanted(original: Job) -> submission.Submission:

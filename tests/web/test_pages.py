@@ -67,7 +67,7 @@ def test_users_text_stays_text(site, intern):
 
 def test_the_log_grows_by_whole_characters_and_moves_on_to_a_new_attempt(site, intern):
     def poll(page):
-        return intern.get(html.unescape(re.search(r'hx-get="([^"]*/log/[^"]*)"', page.text)[1]))
+        return intern.get(html.unescape(re.search(r'hx-get="([^"]*/log/\?[^"]*)"', page.text)[1]))
 
     job = site.running(site.intern, retries=1)
     logs.append(attempt_of(job), LogPiece(b"x" * TAIL_BYTES + b"caf\xc3"))

@@ -24,6 +24,6 @@ def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBas
             return view(request, **arguments)
         except Refusal as refusal:
             status = 404 if isinstance(refusal, NotFound) else 400
-            return render(request, "fairturn/refused.html", {"refusal": refusal}, status=status)
+            return render(request, "fairturn/refused.html", {"refusal": refusal, "status": status}, status=status)
 
     return guarded
