@@ -1,6 +1,7 @@
 """The submit page's verdict, its files, and starting from a job or a template."""
 
 import html
+from dataclasses import replace
 
 import pytest
 from django.core.cache import cache
@@ -90,7 +91,7 @@ def test_a_clone_is_the_same_job_and_keeps_its_code_but_not_for_others(site, cli
         client.post("/submit/", shown)
         copy = Job.objects.latest("id")
         assert (shown["mode"], copy != job, copy.upload) == (mode, True, job.upload)
-        assert copy.stored_spec | {"quota": None} == job.stored_spec | {"quota": None}
+        assert replace(copy.spec, quota=None) == replace(job.spec, quota=None)
 
     client.force_login(site.engineer)
     page = client.get(f"/submit/?clone={original.pk}")

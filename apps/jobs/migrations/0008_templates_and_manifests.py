@@ -10,6 +10,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0005_role_groups"),
         ("jobs", "0006_job_sweep"),
+        ("jobs", "0007_earlier_events"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
