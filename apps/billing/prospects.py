@@ -1,6 +1,6 @@
 """What the submit form says of a job as it is typed: whether it fits, would borrow, when it starts and its cost."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.core.cache import cache
 
@@ -11,7 +11,7 @@ from apps.quotas.selectors import StoredTree
 from apps.scheduler import estimates
 from apps.scheduler.backlog import waiting_job
 from apps.scheduler.snapshots import load_snapshot
-from apps.scheduler.status import JobStatus, draft_status
+from apps.scheduler.status import JobStatus, StatusReader
 from fairturn.engine import reasons
 from fairturn.engine.claims import on_present_nodes
 from fairturn.engine.ledger import Ledger
@@ -25,6 +25,8 @@ FORECAST_KEPT = 20
 class Prospect:
     status: JobStatus
     """Its estimate is None if it takes a forecast, and none was asked for or made lately."""
+    can_start: bool
+    """As there is room, or by preempting."""
     borrows: bool
     cost: CostEstimate
 
@@ -32,17 +34,15 @@ class Prospect:
     def has_room(self) -> bool:
         return self.status.reason == reasons.HAS_ROOM
 
-    @property
-    def makes_room(self) -> bool:
-        return self.status.reason.endswith((reasons.CAN_RECLAIM, reasons.CAN_OUTRANK, reasons.CAN_SHRINK))
-
 
 def prospect_of(draft: Job, *, forecast: bool) -> Prospect:
-    status, stored = draft_status(draft, forecast=False), StoredTree()
-    if status.estimate is None:
-        status = replace(status, estimate=_forecast(draft, stored, may_make=forecast))
-    snapshot = load_snapshot(stored, hopeful=True)[0]
-    return Prospect(status, would_borrow(draft, snapshot), estimate_cost(draft, snapshot))
+    """Loads the snapshot once, besides what a forecast loads."""
+    reader = StatusReader()
+    standing, position = reader.standing(draft), reader.draft_position(draft)
+    estimate = reader.plain_estimate(standing, position) or _forecast(draft, reader.stored, may_make=forecast)
+    status = JobStatus(draft, standing.reason, position, estimate=estimate)
+    borrows, cost = would_borrow(draft, reader.snapshot), estimate_cost(draft, reader.snapshot)
+    return Prospect(status, standing.can_start, borrows, cost)
 
 
 def would_borrow(draft: Job, snapshot: Snapshot | None = None) -> bool:

@@ -9,8 +9,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0005_role_groups"),
-        ("jobs", "0006_job_sweep"),
-        ("jobs", "0007_earlier_events"),
+        ("jobs", "0008_merge_feed_and_sweeps"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
