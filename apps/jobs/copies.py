@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from apps.jobs import manifests, submission, transitions
+from apps.jobs import manifests, pruned_code, submission, transitions
 from apps.jobs.models import Job, Upload
 from apps.jobs.models.manifests import Authorship
 from apps.jobs.selectors import get_job, may_control
@@ -53,7 +53,7 @@ def wanted(original: Job, stated: Field) -> submission.Submission:
     """`stated` overrides, as it does beside a file, but its `after` replaces the job's own."""
     spec = as_it_stands(original)
     spec = overridden(replace(spec, after=()) if stated["after"] else spec, stated)
-    return submission.Submission(spec, upload=original.upload)
+    return submission.Submission(spec, upload=pruned_code.upload_of(original))
 
 
 @transaction.atomic

@@ -57,7 +57,7 @@ def advice_for(job: Job) -> Advice:
     for row in Sampling.objects.filter(attempt__job=job).only("stored_summaries"):
         for key, summary in row.summaries.items():
             summaries[key] += summary
-    latest = job.attempts.order_by("-number")[:_ATTEMPTS_SEARCHED_FOR_KILLS]
+    latest = job.attempts.prefetch_related("pod_records").order_by("-number")[:_ATTEMPTS_SEARCHED_FOR_KILLS]
     kills = [kill for attempt in latest for kill in kills_of(attempt, spec)]
     advice = advise(containers_of(spec), summaries, kills, succeeded=job.state == State.SUCCEEDED)
     if on_kubernetes() and spec.manifest is None and any(change.resource == CPU for change in advice.changes):

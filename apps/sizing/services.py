@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from apps.jobs import copies, submission, transitions
+from apps.jobs import copies, pruned_code, submission, transitions
 from apps.jobs.models import Job
 from apps.jobs.selectors import may_control
 from apps.quotas.selectors import StoredTree
@@ -59,4 +59,4 @@ def _wanted(original: Job) -> submission.Submission:
     spec = resized(original.spec, advice.changes)
     # It has run, so the jobs that it waited for have all succeeded.
     spec = replace(spec, quota=original.queue.quota.name, time_limit=original.time_limit, after=())
-    return submission.Submission(spec, upload=original.upload)
+    return submission.Submission(spec, upload=pruned_code.upload_of(original))

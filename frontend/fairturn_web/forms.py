@@ -96,7 +96,7 @@ class SubmitForm(CodeForm):
     memory = _text("such as 8Gi")
     gpu = _text("0", label="GPUs")
     gpu_model = _text("any", {"list": "gpu-models"}, label="GPU model")
-    time_limit = _text("such as 2h", help_text="With one, it can start sooner, in a gap.")
+    time_limit = _text("such as 2h", help_text="It may then start sooner.")
     name = _text("the script's name")
     priority = _number("your role's", -MAX_INTEGER, help_text="Higher goes first.")
     retries = _number("0", 0, help_text="If it fails.")
@@ -108,7 +108,7 @@ class SubmitForm(CodeForm):
     protected = forms.BooleanField(
         required=False, label="Not preemptible", help_text="It then runs only inside its quota's guarantee."
     )
-    template_name = _text(label="Template's title", help_text="Your department can read all of it, variables too.")
+    save_as = _text(label="Template's title", help_text="Your department can read all of it, variables too.")
 
     def __init__(self, leaves: Sequence[str], data: Any = None, files: Any = None, **options: Any) -> None:
         super().__init__(data and data.copy(), files, **options)

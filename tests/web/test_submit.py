@@ -18,9 +18,23 @@ from support.site import run_pass
 pytestmark = pytest.mark.django_db
 
 FULL = {
-    "key": "k", "mode": "short", "entrypoint": "python a.py", "image": "ray:2", "workers": "2", "cpu": "3",
-    "memory": "8Gi", "gpu": "1", "gpu_model": "A100", "time_limit": "2h", "pools": "a, b", "spot": "on",
-    "pip": "torch numpy==2", "env_vars": "SEED=s3cret\r\nB=x y", "retries": "1", "name": "mine", "priority": "1",
+    "key": "k",
+    "mode": "short",
+    "entrypoint": "python a.py",
+    "image": "ray:2",
+    "workers": "2",
+    "cpu": "3",
+    "memory": "8Gi",
+    "gpu": "1",
+    "gpu_model": "A100",
+    "time_limit": "2h",
+    "pools": "a, b",
+    "spot": "on",
+    "pip": "torch numpy==2",
+    "env_vars": "SEED=s3cret\r\nB=x y",
+    "retries": "1",
+    "name": "mine",
+    "priority": "1",
 }
 
 
@@ -111,11 +125,11 @@ def test_a_clone_is_the_same_job_and_keeps_its_code_but_not_for_others(site, cli
 def test_a_template_is_saved_from_the_form_and_used_by_its_department_alone(site, client):
     client.force_login(site.engineer)
     for _ in range(2):
-        client.post("/submit/", FULL | {"save": "1", "template_name": "<b>big</b>", "code": script()})
+        client.post("/submit/", FULL | {"save": "1", "save_as": "<b>big</b>", "code": script()})
     template = Template.objects.get()
     page = f"/templates/{template.pk}/"
-    taken = client.post("/submit/", FULL | {"save": "1", "template_name": "<b>big</b>", "cpu": "1"})
-    assert "already a template" in taken.context["form"].errors["template_name"][0]
+    taken = client.post("/submit/", FULL | {"save": "1", "save_as": "<b>big</b>", "cpu": "1"})
+    assert "already a template" in taken.context["form"].errors["save_as"][0]
 
     client.force_login(site.intern)
     assert "&lt;b&gt;big" in client.get("/templates/").text

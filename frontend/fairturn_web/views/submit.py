@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.billing.prospects import Prospect, prospect_of
-from apps.jobs import copies, selectors, submission, templates, uploads
+from apps.jobs import copies, pruned_code, selectors, submission, templates, uploads
 from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Job, Upload
 from apps.pools.selectors import current_pools
@@ -105,7 +105,8 @@ def _starting_point(request: SignedInRequest, leaves: list[str]) -> tuple[dict[s
         has_code = copies.code_for(user, job) is not None
         initial = initial_values(source) | {"code_from": f"job-{job.pk}" * has_code}
         initial["quota"] = job.queue.quota.name if job.queue.quota.name in leaves else None
-        return initial, {"original": job, "has_gaps": HIDDEN in source, "lacks_code": job.upload_id and not has_code}
+        lacks_code = (job.upload_id or pruned_code.WARNING in job.warnings) and not has_code
+        return initial, {"original": job, "has_gaps": HIDDEN in source, "lacks_code": lacks_code}
     if query["template"]:
         template = templates.get_template(user, query["template"].text())
         initial = initial_values(template.source) | {"code_from": f"template-{template.pk}" * bool(template.upload)}
@@ -159,12 +160,12 @@ def _save(request: SignedInRequest, form: SubmitForm) -> HttpResponse:
     wanted, user = _wanted(request, form), request.user
     draft = submission.draft(actor=user, submission=wanted)
     source = write_documents(job_documents(templates.reusable(wanted.spec)))
-    stated = read_data({"name": form.cleaned_data["template_name"], "source": source})
+    stated = read_data({"name": form.cleaned_data["save_as"], "source": source})
     upload = store_code(user, form) or _kept_code(user, form)
     try:
         saved = templates.create(actor=user, department_id=draft.department_id, stated=stated, upload=upload)
     except Refusal as refusal:
-        raise InvalidInput(refusal.problem.message, field="template_name") from None
+        raise InvalidInput(refusal.problem.message, field="save_as") from None
     messages.success(request, f"Saved the template {saved}. No job was submitted.")
     return redirect(reverse("submit", query={"template": saved.pk}))
 

@@ -1,7 +1,11 @@
 // Keeps the verdict beside the submit form up to date, without ever sending the code along.
 (() => {
   const byId = (id) => document.getElementById(id);
-  const recheck = () => htmx.trigger(byId("verdict"), "edited");
+  let changes = 0;
+  const recheck = () => {
+    changes += 1;
+    htmx.trigger(byId("verdict"), "edited");
+  };
   const RUNNERS = { py: "python", sh: "bash" };
 
   const suggestCommand = (file) => {
@@ -10,12 +14,12 @@
   };
 
   document.addEventListener("input", ({ target }) => {
-    if (!target.closest("#submission") || ["id_template_name", "id_manifest_file"].includes(target.id)) return;
+    if (!target.closest("#submission") || ["id_save_as", "id_manifest_file"].includes(target.id)) return;
     if (target.id === "id_code") suggestCommand(target.files[0]);
     recheck();
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.target.id !== "id_template_name") return;
+    if (event.key !== "Enter" || event.target.id !== "id_save_as") return;
     event.preventDefault(); // or it would submit the job
     byId("save").click();
   });
@@ -25,9 +29,13 @@
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     if (detail.target.id === "verdict" && byId("id_code").files.length) detail.parameters.has_file = "1";
   });
-  document.addEventListener("htmx:beforeRequest", ({ target }) => {
-    // A verdict that came late would wipe out the errors of the submission itself.
-    if (target.id === "submission") htmx.trigger(byId("verdict"), "htmx:abort");
+  // A verdict that comes late is dropped. Aborting its request would make htmx log an error.
+  document.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
+    if (target.id === "submission") changes += 1;
+    detail.xhr.changes = changes;
+  });
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (detail.target.id === "verdict" && detail.xhr.changes !== changes) detail.shouldSwap = false;
   });
   document.addEventListener("htmx:afterSettle", ({ target }) => {
     if (target.id === "file-fields" && !byId("id_manifest_file_error").textContent) recheck();
