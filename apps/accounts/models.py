@@ -41,6 +41,9 @@ class Member(models.Model):
     department = models.ForeignKey(Department, models.CASCADE, related_name="members")
     role = models.ForeignKey(Role, models.CASCADE, related_name="members")
     max = models.JSONField(default=dict, blank=True, help_text="Their own limit, in place of the department's.")
+    from_sign_on = models.BooleanField(
+        default=False, help_text="Given by a group at the identity provider, and so no part of the site file."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "department"], name="one_role_in_a_department")]
