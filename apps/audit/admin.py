@@ -39,4 +39,4 @@ class AuditRecordAdmin(ReadOnly, SiteAdminsOnly, admin.ModelAdmin[AuditRecord]):
 
     @admin.display
     def change(self, record: AuditRecord) -> str:
-        return format_html("<pre>{}</pre>", record.detail)
+        return format_html('<pre tabindex="0">{}</pre>', record.detail)

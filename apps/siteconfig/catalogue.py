@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -11,6 +11,7 @@ from apps.audit import services as audit
 from apps.billing import books
 from apps.jobs.wake import wake_scheduler
 from apps.pools.selectors import current_catalogue, current_pools
+from apps.siteconfig import files
 from apps.siteconfig.services import locked_site
 from apps.siteconfig.store import store_catalogue
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, Problem, did_you_mean, quoted
@@ -51,13 +52,17 @@ class Match:
     in_pool: InstanceType
 
 
-def import_catalogue(*, actor: User, content: bytes, dry_run: bool = False) -> Import:
-    """The file replaces the whole catalogue."""
+def import_catalogue(*, actor: User, content: bytes, dry_run: bool = False, expected: str = "") -> Import:
+    """The file replaces the whole catalogue, which must still have the fingerprint `expected`, if one is given."""
     require_admin(actor)
     warnings: list[Problem] = []
     catalogue = read_catalogue(content, warnings)
     with transaction.atomic():
         before = locked_site()
+        if expected and expected != fingerprint(before.catalogue):
+            raise Conflict(
+                "someone else has just imported a catalogue (see the audit trail); import again to replace it"
+            )
         after = _with_catalogue(before, catalogue, warnings)
         old, new = ({each.name: each for each in site.catalogue} for site in (before, after))
         result = Import(
@@ -76,6 +81,10 @@ def import_catalogue(*, actor: User, content: bytes, dry_run: bool = False) -> I
             audit.record(actor=actor, action=IMPORTED, subject=result.summary, detail=diff)
             wake_scheduler()
     return result
+
+
+def fingerprint(catalogue: tuple[Listing, ...]) -> str:
+    return files.fingerprint({each.name: astuple(each) for each in catalogue})
 
 
 def listings(*, actor: User) -> tuple[Listing, ...]:

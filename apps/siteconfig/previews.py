@@ -1,20 +1,22 @@
 """What a change of configuration would do: to the jobs of this moment, and to those of the last days."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from apps.jobs.models import Job
-from apps.siteconfig import services
+from apps.siteconfig import files, services
 from apps.siteconfig.history import DEFAULT_WINDOW, load_history, note_on_pauses
 from apps.siteconfig.rehearsal import Rehearsal, Step, rehearse
 from fairturn.domain.fields import Field
 from fairturn.domain.site.model import Site
 from fairturn.domain.states import WAITING
-from fairturn.simulator.comparison import Comparison, OutOfTime, compare
+from fairturn.simulator.comparison import Compared, OutOfTime, compare
 
 MAX_LISTED = 50
 REPLAY_TRIES: Sequence[tuple[int, float]] = ((10_000, 15), (2_000, 8), (300, 5), (50, 3))
@@ -55,41 +57,90 @@ class Effects:
 @dataclass(frozen=True, slots=True)
 class Replay:
     since: datetime
-    comparison: Comparison | None
-    """None if even a few jobs took too long."""
+    teams: Mapping[str, Compared] | None
+    """By leaf. None if even a few jobs took too long."""
+    total: Compared | None
+    """None then too, and in a department's preview."""
     notes: Sequence[str]
     cut_short: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    diff: str
+    change: services.Change
     effects: Effects = field(default_factory=Effects)
     replay: Replay | None = None
     """None if nothing changes, or it was not asked for."""
 
+    @property
+    def diff(self) -> str:
+        return self.change.diff
 
-def preview(*, actor: User, documents: Sequence[Field], window: float = DEFAULT_WINDOW) -> Preview:
-    """Refuses what `apply` would, and changes nothing. Call it outside any transaction: a replay must hold no lock."""
+
+def preview(
+    *,
+    actor: User,
+    documents: Sequence[Field],
+    department: str = "",
+    window: float = DEFAULT_WINDOW,
+    expected: Collection[str] | None = None,
+) -> Preview:
+    """Refuses what `apply` would, and changes nothing. Call it outside any transaction: a replay must hold no lock.
+
+    A department's preview tells only of that department's jobs.
+    """
     with transaction.atomic(durable=True):
-        change = services.apply(actor=actor, documents=documents, dry_run=True)
+        change = services.apply(
+            actor=actor, documents=documents, department=department, dry_run=True, expected=expected
+        )
         if not change.diff:
-            return Preview("")
+            return Preview(change)
         current = services.locked_site()
         # In this order, room that comes free and jobs that arrive in between are not put down to the change.
         with_change, without = rehearse(change.site), rehearse(None)
     replay = _replay(current, change.site, window) if window else None
-    return Preview(change.diff, _effects(without, with_change), replay)
+    jobs = Job.objects.all()
+    if department:
+        jobs = jobs.filter(department__name=department)
+        with_change = _own_rehearsal(with_change, jobs)
+        replay = replay and _own_replay(replay, current, department, window)
+    return Preview(change, _effects(without, with_change, jobs), replay)
 
 
-def _effects(current: Rehearsal, new: Rehearsal) -> Effects:
+def _own_rehearsal(whole: Rehearsal, jobs: QuerySet[Job]) -> Rehearsal:
+    named = {*whole.preempted, *whole.started, *whole.timed_out, *(step.for_job for step in whole.preempted.values())}
+    own = set(jobs.filter(pk__in=named).values_list("id", flat=True))
+    return replace(
+        whole,
+        preempted={
+            job: step if step.for_job in own else Step("For a job outside the department", step.later)
+            for job, step in whole.preempted.items()
+            if job in own
+        },
+        started={job: step for job, step in whole.started.items() if job in own},
+        timed_out={job: cause for job, cause in whole.timed_out.items() if job in own},
+    )
+
+
+def _own_replay(whole: Replay, site: Site, department: str, window: float) -> Replay:
+    """The whole replay's total, notes and beginning tell of other departments' jobs."""
+    own = {quota["name"] for _, quota in files.walk(files.file_of(site, department)["tree"])}
+    teams = whole.teams and {leaf: compared for leaf, compared in whole.teams.items() if leaf in own}
+    if whole.cut_short:
+        return Replay(whole.since, teams, None, ["Cut short: not all of that time's jobs were replayed."], True)
+    return Replay(timezone.now() - timedelta(seconds=window), teams, None, [], False)
+
+
+def _effects(current: Rehearsal, new: Rehearsal, jobs: QuerySet[Job]) -> Effects:
     return Effects(
         preempted=_steps(current.preempted, new.preempted),
         timed_out=_listing({job: cause for job, cause in new.timed_out.items() if job not in current.timed_out}),
         started=_steps(current.started, new.started),
-        impossible=_waiting_in({lane: why for lane, why in new.impossible.items() if lane not in current.impossible}),
+        impossible=_waiting_in(
+            jobs, {lane: why for lane, why in new.impossible.items() if lane not in current.impossible}
+        ),
         possible_again=_waiting_in(
-            {lane: f"Until now: {why}" for lane, why in current.impossible.items() if lane not in new.impossible}
+            jobs, {lane: f"Until now: {why}" for lane, why in current.impossible.items() if lane not in new.impossible}
         ),
         cut_short=current.cut_short or new.cut_short,
     )
@@ -101,10 +152,10 @@ def _steps(current: Mapping[int, Step], new: Mapping[int, Step]) -> Listing:
     return _listing({job: step.reason for job, step in due.items()}, owners)
 
 
-def _waiting_in(reasons_by_lane: Mapping[int, str]) -> Listing:
+def _waiting_in(jobs: QuerySet[Job], reasons_by_lane: Mapping[int, str]) -> Listing:
     if not reasons_by_lane:
         return Listing()
-    jobs = Job.objects.filter(state__in=WAITING, lane__in=reasons_by_lane)
+    jobs = jobs.filter(state__in=WAITING, lane__in=reasons_by_lane)
     oldest = jobs.order_by("id").values_list("id", "lane")[:MAX_LISTED]
     return Listing(jobs.count(), _listing({job: reasons_by_lane[lane] for job, lane in oldest}).jobs)
 
@@ -126,6 +177,6 @@ def _replay(current: Site, new: Site, window: float) -> Replay:
         except OutOfTime:
             continue
         notes = [*history.notes, *note_on_pauses(current, new)]
-        return Replay(history.since, comparison, notes, history.cut_short)
+        return Replay(history.since, comparison.teams, comparison.total, notes, history.cut_short)
     note = "Cut short: the replay took too long. Run `fairturn export --history`, edit the file and `simulate` it."
-    return Replay(history.since, None, [note], cut_short=True)
+    return Replay(history.since, None, None, [note], cut_short=True)

@@ -14,6 +14,7 @@ from apps.jobs.wake import wake_scheduler
 from apps.queues.models import Queue
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.selectors import StoredTree
+from apps.siteconfig import revisions
 from apps.siteconfig.services import locked_site
 from apps.siteconfig.store import store
 from fairturn.domain.errors import Forbidden, InvalidInput, NotFound, did_you_mean, quoted
@@ -59,7 +60,9 @@ def act(*, actor: User, name: str, verb: str, requeue: bool = False) -> QueueCha
         raise Forbidden(f"only a manager of its department may {verb} the queue of {leaf}")
     rules = replace(site.queues[leaf], **VERBS[verb])
     if is_changed := rules != site.queues[leaf]:
-        store(replace(site, queues={**site.queues, leaf: rules}))
+        after = replace(site, queues={**site.queues, leaf: rules})
+        store(after)
+        revisions.record(actor=actor, before=site, after=after, note=verb.capitalize())
         queue.refresh_from_db()
     change = _requeue(actor, queue) if requeue else QueueChange(queue)
     if is_changed or change.requeued:

@@ -1,9 +1,9 @@
 """The one way in which configuration changes. Files and admin forms both become documents, and pass here."""
 
-import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import yaml
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
@@ -14,14 +14,15 @@ from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Job
 from apps.jobs.wake import wake_scheduler
 from apps.quotas.models import Quota, SiteSettings
+from apps.siteconfig import delegation, files, revisions
 from apps.siteconfig.history import load_history, note_on_pauses
+from apps.siteconfig.models import Revision
 from apps.siteconfig.selectors import current_site
 from apps.siteconfig.store import store
-from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, Problem
-from fairturn.domain.fields import Field
+from fairturn.domain.errors import Conflict, InvalidInput, Problem
+from fairturn.domain.fields import Field, read_data, read_documents
 from fairturn.domain.site.model import Site
 from fairturn.domain.site.reader import read_site
-from fairturn.domain.site.writer import write_site
 from fairturn.domain.states import ADMITTED, WAITING
 from fairturn.simulator.writer import write_scenario
 
@@ -29,42 +30,83 @@ APPLIED = "config.apply"
 MAX_EXPORTED_JOBS = 50_000
 
 
+class Outdated(Conflict):
+    """The configuration is no longer the one that the change was made from."""
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     site: Site
     diff: str
-    """Of the exported site file; empty if nothing changes."""
+    """Of the exported file; empty if nothing changes."""
+    fingerprints: tuple[str, str]
+    """Of that file, before and after."""
 
 
 @transaction.atomic
-def apply(*, actor: User | None, documents: Sequence[Field], dry_run: bool = False) -> Change:
-    """With no actor, it is Fairturn itself setting up a home."""
-    if actor is not None:
-        _require_admin(actor)
+def apply(
+    *,
+    actor: User | None,
+    documents: Sequence[Field],
+    department: str = "",
+    dry_run: bool = False,
+    expected: Collection[str] | None = None,
+    note: str = "",
+) -> Change:
+    """With no actor, it is Fairturn itself setting up a home. With a department, the document is that one's file.
+
+    `expected` has the fingerprints of which the file must still have one, and `note` goes into the history.
+    """
     before = locked_site()
-    after = read_site(documents, before)
+    if actor is not None:
+        files.require_access(actor, department)
+    old = files.file_of(before, department)
+    if expected is not None and files.fingerprint(old) not in expected:
+        raise Outdated("the configuration has changed since you read it; read it again, and make your change to that")
+    if department:
+        after = delegation.read_department_file(documents, before, department)
+        delegation.require_delegated(before, after, department)
+    else:
+        after = read_site(documents, before)
+        _refuse_pools_that_cannot_be_told_apart(after)
     _refuse_stranding_jobs(before, after)
     _refuse_moving_namespaces(after)
-    _refuse_pools_that_cannot_be_told_apart(after)
     _check_lost_departments(before, after, documents[0].warnings)
-    change = Change(after, _diff(before, after))
-    if not dry_run and (change.diff or not Quota.objects.exists()):
+    _refuse_handing_over_jobs(before, after)
+    new = files.file_of(after, department)
+    diff = "" if old == new else files.difference(files.write(old), files.write(new))
+    if not dry_run and ((is_first := not Quota.objects.exists()) or diff):
         store(after)
         books.bring_up_to_date()
-        audit.record(actor=actor, action=APPLIED, subject="site", detail=change.diff)
+        revisions.record(actor=actor, before=None if is_first else before, after=after, note=note)
+        audit.record(actor=actor, action=APPLIED, subject=department or "site", detail=diff)
         wake_scheduler()
-    return change
+    return Change(after, diff, (files.fingerprint(old), files.fingerprint(new)))
 
 
 @transaction.atomic
-def export(*, actor: User) -> str:
-    _require_admin(actor)
-    return write_site(locked_site())
+def current_file(*, actor: User, department: str = "") -> files.File:
+    site = locked_site()
+    files.require_access(actor, department)
+    return files.file_of(site, department)
+
+
+def export(*, actor: User, department: str = "") -> str:
+    return files.write(current_file(actor=actor, department=department))
+
+
+def documents_of(*, actor: User, revision: Revision, warnings: list[Problem]) -> list[Field]:
+    """What to apply to go back to it. A department keeps what the site admins have given it since."""
+    if not revision.department:
+        return read_documents(revision.text, warnings)
+    file, top = yaml.safe_load(revision.text), current_file(actor=actor, department=revision.department)["tree"]
+    file["tree"] |= {key: top.get(key) for key in delegation.FIXED_AT_THE_TOP}
+    return [read_data(file, warnings)]
 
 
 def export_history(*, actor: User, window: float) -> str:
     """A scenario of the site and the jobs of the last `window` seconds. Only the site is read under the lock."""
-    _require_admin(actor)
+    files.require_access(actor)
     with transaction.atomic():
         site = locked_site()
     history = load_history(site, window, most=MAX_EXPORTED_JOBS)
@@ -76,11 +118,6 @@ def locked_site() -> Site:
     """The site, which nobody else can change until the current transaction ends."""
     SiteSettings.load(lock=True)
     return current_site()
-
-
-def _require_admin(actor: User) -> None:
-    if not actor.is_superuser:
-        raise Forbidden("only site admins may read or change the configuration")
 
 
 def _refuse_stranding_jobs(before: Site, after: Site) -> None:
@@ -120,6 +157,20 @@ def _check_lost_departments(before: Site, after: Site, warnings: list[Problem]) 
             )
 
 
+def _refuse_handing_over_jobs(before: Site, after: Site) -> None:
+    """A job stays with its department, whose people would then be using, and seeing into, another's quota."""
+    old, new = _owners(before), _owners(after)
+    leaving = [leaf for leaf in after.queues if leaf in old and old[leaf] != new.get(leaf)]
+    for quota in Quota.objects.select_for_update(no_key=True).filter(name__in=leaving):
+        what = f"the leaf {quota.name} cannot leave the department {old[quota.name]}"
+        _refuse_if_unfinished(Job.objects.filter(queue__quota=quota, department__name=old[quota.name]), what, "tree")
+
+
+def _owners(site: Site) -> dict[str, str]:
+    nodes = site.tree.by_name()
+    return {leaf.name: each.name for each in site.departments for leaf in nodes[each.quota].leaves()}
+
+
 def _refuse_if_unfinished(jobs: QuerySet[Job], what: str, field: str) -> None:
     unfinished = jobs.filter(state__in=WAITING | ADMITTED).order_by("id")
     if examples := ", ".join(map(str, unfinished.values_list("id", flat=True)[:5])):
@@ -128,8 +179,3 @@ def _refuse_if_unfinished(jobs: QuerySet[Job], what: str, field: str) -> None:
             "cancel them or let them finish",
             field=field,
         )
-
-
-def _diff(before: Site, after: Site) -> str:
-    old, new = (write_site(site).splitlines(keepends=True) for site in (before, after))
-    return "".join(difflib.unified_diff(old, new, "current", "new"))

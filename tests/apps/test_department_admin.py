@@ -1,8 +1,8 @@
 import pytest
 import yaml
-from django.urls import reverse
 
 from apps.accounts.models import Department, Member
+from support.admin_forms import save
 
 pytestmark = pytest.mark.django_db
 
@@ -12,13 +12,7 @@ def test_a_claim_and_a_members_limit_are_edited_and_outlast_other_saves(site, cl
     text, member = Department.objects.get(name="text"), Member.objects.get(user=site.intern)
 
     def errors(row, **typed):
-        address = reverse(f"admin:accounts_{row._meta.model_name}_change", args=[row.pk])
-        page = client.get(address).context
-        inlines = [each.formset for each in page["inline_admin_formsets"]]
-        forms = [page["adminform"].form, *(form for each in inlines for form in (each.management_form, *each))]
-        shown = {field.html_name: field.value() for form in forms for field in form if field.value() is not None}
-        response = client.post(address, shown | typed)
-        return {} if response.status_code == 302 else response.context["adminform"].form.errors or {"inline": "errors"}
+        return save(client, row, **typed)
 
     def exported():
         [entry] = (each for each in yaml.safe_load(site.export())["departments"] if each["name"] == "text")

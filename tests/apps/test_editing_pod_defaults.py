@@ -1,12 +1,12 @@
 import pytest
 import yaml
-from django.urls import reverse
 
 from apps.accounts.models import Department
 from apps.jobs import vetting
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.fields import read_data
 from fairturn.domain.jobfile import read_job
+from support.admin_forms import save
 from support.manifests import rayjob, template
 
 pytestmark = pytest.mark.django_db
@@ -27,15 +27,9 @@ STORED = {
 
 def test_pod_defaults_are_edited_in_the_admin_and_an_export_is_not_changed_by_applying_it(site, client):
     client.force_login(site.admin)
-    address = reverse("admin:accounts_department_change", args=[Department.objects.get(name="text").pk])
 
     def errors(**typed):
-        page = client.get(address).context
-        inlines = [each.formset for each in page["inline_admin_formsets"]]
-        forms = [page["adminform"].form, *(form for each in inlines for form in (each.management_form, *each))]
-        shown = {field.html_name: field.value() for form in forms for field in form if field.value() is not None}
-        response = client.post(address, shown | typed)
-        return {} if response.status_code == 302 else response.context["adminform"].form.errors
+        return save(client, Department.objects.get(name="text"), **typed)
 
     assert "not a bandwidth" in errors(pod_defaults="bandwidth: {egress: fast}")["pod_defaults"][0]
     assert errors(pod_defaults=TYPED) == errors() == {}

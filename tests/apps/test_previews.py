@@ -131,7 +131,7 @@ def past(site, monkeypatch):
 
 
 def test_the_replay_says_how_each_teams_waits_would_have_differed(site, past):
-    teams = preview(site, GUARANTEED).replay.comparison.teams
+    teams = preview(site, GUARANTEED).replay.teams
     waits = {team: (each.current.wait["mean"], each.new.wait["mean"]) for team, each in teams.items()}
     assert waits == {"algorithm-text": (900, 0), "intern-text": (0, 200)}
     intern = teams["intern-text"].new
@@ -141,7 +141,7 @@ def test_the_replay_says_how_each_teams_waits_would_have_differed(site, past):
 
 @pytest.mark.parametrize("change", [tree(algorithm="max: {cpu: 10}"), tree().replace("algorithm-text", "other")])
 def test_refusing_a_job_that_waited_shortens_no_mean(site, past, change):
-    total = preview(site, change + "departments: []").replay.comparison.total
+    total = preview(site, change + "departments: []").replay.total
     assert (total.jobs, total.compared, total.current.refused, total.new.refused) == (2, 1, 0, 1)
     assert total.current.wait == total.new.wait
 
@@ -150,10 +150,10 @@ def test_a_slow_replay_is_tried_with_fewer_jobs_and_then_given_up(site, past, mo
     monkeypatch.setattr(previews, "REPLAY_TRIES", [(10, 0), (1, 60)])
     replay = preview(site, GUARANTEED).replay
     assert (replay.cut_short, "the latest 1 job" in replay.notes[0]) == (True, True)
-    assert replay.comparison.teams["algorithm-text"].current.wait["mean"] == pytest.approx(900, abs=0.01)
+    assert replay.teams["algorithm-text"].current.wait["mean"] == pytest.approx(900, abs=0.01)
     monkeypatch.setattr(previews, "REPLAY_TRIES", [(10, 0)])
     replay = preview(site, GUARANTEED).replay
-    assert (replay.comparison, "took too long" in replay.notes[0]) == (None, True)
+    assert (replay.teams, "took too long" in replay.notes[0]) == (None, True)
 
 
 def test_it_is_for_site_admins(site):

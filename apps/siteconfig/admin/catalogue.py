@@ -21,6 +21,7 @@ _COLUMNS = ("name", "arch", "cpus", "memory", "gpus", "gpu_model", "on_demand", 
 
 
 class ImportForm(forms.Form):
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
     file = forms.FileField(
         label="CSV file",
         help_text="It replaces the whole catalogue. It needs the columns name, cpu, memory and price, and may have "
@@ -57,14 +58,16 @@ class ListingAdmin(ReadOnly, SiteAdminsOnly, admin.ModelAdmin[Listing]):
         actor = _site_admin(request)
         form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
         if form.is_valid():
+            content, seen = form.cleaned_data["file"], form.cleaned_data["seen"]
             try:
-                result = catalogue.import_catalogue(actor=actor, content=form.cleaned_data["file"])
+                result = catalogue.import_catalogue(actor=actor, content=content, expected=seen)
             except Refusal as refusal:
                 form.add_error("file", str(refusal))
             else:
                 _announce(request, result)
                 return redirect("admin:pools_listing_changelist")
         context = {**self.admin_site.each_context(request), "title": "Import the instance catalogue", "form": form}
+        context["seen"] = catalogue.fingerprint(catalogue.listings(actor=actor))
         return render(request, "admin/catalogue_import.html", context)
 
     def export_view(self, request: HttpRequest) -> HttpResponse:

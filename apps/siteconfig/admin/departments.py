@@ -9,8 +9,7 @@ from apps.accounts.models import Department, Member, Role
 from apps.audit.admin import ReadOnly, SiteAdminsOnly
 from apps.quotas.models import Quota
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, named
-from apps.siteconfig.admin.fields import PairsField, YamlField, amounts_text, yaml_text
-from fairturn.domain.errors import InvalidInput
+from apps.siteconfig.admin.fields import NamesField, YamlField, amounts_text, yaml_text
 from fairturn.domain.privileges import KINDS
 from fairturn.domain.site.pod_defaults import KEYS as POD_DEFAULTS
 from fairturn.domain.site.writer import allowances_data
@@ -58,15 +57,19 @@ class RoleForm(SiteFileForm):
     quotas = forms.ModelMultipleChoiceField(
         _QUOTAS, required=False, help_text="Its members may submit to the leaves at or below these."
     )
+    groups = NamesField(
+        "Whoever signs on with one of these groups has the role. One to a line.", label="Sign-on groups"
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial["quotas"] = list(self.instance.quotas.all())
+        self.initial["groups"] = "\n".join(self.instance.groups)
 
     def edit(self, site_file: SiteFile) -> None:
         roles = _entry(site_file, self.value("department"))["roles"]
-        role = {key: self.value(key) for key in ("name", "default_priority", "max_priority", "manager")}
+        role = {key: self.value(key) for key in ("name", "default_priority", "max_priority", "manager", "groups")}
         role["quotas"] = [quota.name for quota in self.value("quotas")]
         if self.instance.pk:
             named(roles, self.instance.name).update(role)
@@ -77,43 +80,23 @@ class RoleForm(SiteFileForm):
         return Role.objects.get(department=self.value("department"), name=self.value("name"))
 
 
-class MemberForm(SiteFileForm):
-    role = forms.ModelChoiceField(Role.objects.select_related("department").order_by("department__name", "name"))
-    max = PairsField(
-        "Their own limit across the department, such as gpu: 8, one to a line. "
-        "For the resources that it names, it takes the place of the quotas' limits for each user."
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["max"] = amounts_text(self.instance.max)
-
-    def edit(self, site_file: SiteFile) -> None:
-        role, username = self.value("role"), self.value("user").username
-        members = _entry(site_file, role.department)["members"]
-        values = {"role": role.name, "max": self.value("max")}
-        if not self.instance.pk:
-            members.append({"user": username, **values})
-        elif role.department == self.instance.department:
-            named(members, username, "user").update(values)
-        else:
-            raise InvalidInput(f"must be a role of the department {self.instance.department}", field="role")
-
-    def stored_row(self) -> Member:
-        return Member.objects.get(user=self.value("user"), role=self.value("role"))
-
-
 class RoleList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Role, Department]):
     model = Role
     fields = ["name", "default_priority", "max_priority", "manager"]
     show_change_link = True
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Role]:
+        return super().get_queryset(request).select_related("department")
+
 
 class MemberList(ReadOnly, SiteAdminsOnly, admin.TabularInline[Member, Department]):
     model = Member
-    fields = ["user", "role", "own_limit"]
+    fields = ["user", "role", "own_limit", "from_sign_on"]
     readonly_fields = ["own_limit"]
     show_change_link = True
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Member]:
+        return super().get_queryset(request).select_related("user", "department", "role__department")
 
     def own_limit(self, member: Member) -> str:
         return ", ".join(amounts_text(member.max).splitlines())
@@ -139,7 +122,7 @@ class DepartmentAdmin(SiteFileAdmin):
 @admin.register(Role)
 class RoleAdmin(SiteFileAdmin):
     form = RoleForm
-    fields = ["department", "name", "quotas", "default_priority", "max_priority", "manager"]
+    fields = ["department", "name", "quotas", "default_priority", "max_priority", "manager", "groups"]
     fixed_fields = ("department", "name")
     list_display = ["__str__", "default_priority", "max_priority", "manager"]
     list_select_related = ["department"]
@@ -151,22 +134,3 @@ class RoleAdmin(SiteFileAdmin):
     def remove(self, site_file: SiteFile, obj: Role) -> None:
         roles = _entry(site_file, obj.department)["roles"]
         roles.remove(named(roles, obj.name))
-
-
-@admin.register(Member)
-class MemberAdmin(SiteFileAdmin):
-    form = MemberForm
-    fields = ["user", "role", "max"]
-    fixed_fields = ("user",)
-    list_display = ["user", "role"]
-    list_select_related = ["user", "role__department"]
-    search_fields = ["user__username", "department__name"]
-    ordering = ["department__name", "user__username"]
-
-    def save_model(self, request: HttpRequest, obj: Member, form: SiteFileForm, change: bool) -> None:
-        obj.department = obj.role.department
-        super().save_model(request, obj, form, change)
-
-    def remove(self, site_file: SiteFile, obj: Member) -> None:
-        members = _entry(site_file, obj.department)["members"]
-        members.remove(named(members, obj.user.username, "user"))

@@ -29,6 +29,13 @@ class PairsField(_Lines):
             raise forms.ValidationError(str(error)) from None
 
 
+class NamesField(_Lines):
+    """One to a line, since a name may hold commas and spaces."""
+
+    def clean(self, value: Any) -> list[str]:
+        return [name for line in super().clean(value).splitlines() if (name := line.strip())]
+
+
 class YamlField(_Lines):
     """A part of the site file, as it is written there."""
 

@@ -1,13 +1,18 @@
+from collections import defaultdict
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from apps.accounts.selectors import roles_of, visible_members
-from apps.siteconfig import member_limits
-from fairturn.domain.errors import InvalidInput
-from fairturn.domain.fields import read_data
-from fairturn.domain.resources import describe
+from apps.accounts.models import Role
+from apps.accounts.selectors import visible_members
+from apps.siteconfig import members as memberships
+from apps.siteconfig.files import managed_departments
+from fairturn.domain.errors import Conflict, InvalidInput
+from fairturn.domain.fields import Field, read_data
+from fairturn.domain.resources import Resources, describe
 from fairturn.domain.shorthand import split_pairs
 from fairturn_web.views.base import SignedInRequest, page
 
@@ -15,24 +20,58 @@ from fairturn_web.views.base import SignedInRequest, page
 @page
 def members(request: SignedInRequest) -> HttpResponse:
     form, error = read_data(request.POST.dict()), ""
-    username, department, typed = (form[name].text() for name in ("user", "department", "max"))
     if request.method == "POST":
         try:
-            limit = read_data(split_pairs(typed)).resources()
-        except InvalidInput as refusal:
+            messages.success(request, _add(request, form) if form["add"] else _change(request, form))
+        except (InvalidInput, Conflict) as refusal:
             error = str(refusal)
         else:
-            member_limits.set_limit(actor=request.user, username=username, department=department, limit=limit)
-            own = f"the limit {describe(limit)}" if limit else "no limit of their own"
-            messages.success(request, f"{username} has {own} in {department}.")
             return redirect("members")
-    managed = {each for each, role in roles_of(request.user).items() if role.manager}
+    roles = defaultdict(list)
+    managed = Role.objects.filter(department__in=managed_departments(request.user))
+    for department, role in managed.order_by("department__name", "name").values_list("department__name", "name"):
+        roles[department].append(role)
+    typed = {key: form[key].text() for key in ("role", "max", "user", "department")} | {"error": error}
+    edited = None if form["add"] else (typed["user"], typed["department"])
     rows = []
     for member in visible_members(request.user):
-        row = {"member": member, "may_set": request.user.is_superuser or member.department_id in managed}
-        was_typed = (member.user.username, member.department.name) == (username, department)
-        rows.append(row | ({"limit": typed, "error": error} if was_typed else {"limit": describe(member.max)}))
-    return render(request, "fairturn/members.html", {"rows": rows}, status=400 if error else 200)
+        stored = {"role": member.role.name, "max": describe(member.max)}
+        row: dict[str, Any] = {"member": member, "stored": stored}
+        row["roles"] = not member.from_sign_on and roles.get(member.department.name)
+        rows.append(row | (typed if (member.user.username, member.department.name) == edited else stored))
+    context = {"rows": rows, "roles": dict(roles), "new": typed if form["add"] else {}}
+    if error and edited and not any(row.get("error") and row["roles"] for row in rows):
+        messages.error(request, error)
+    return render(request, "fairturn/members.html", context, status=400 if error else 200)
+
+
+def _add(request: SignedInRequest, form: Field) -> str:
+    department, _, role = form["role"].text().partition("/")
+    username = form["user"].text().strip()
+    memberships.add(actor=request.user, username=username, department=department, role=role, limit=_limit(form))
+    return f"{username} is now a member of {department}."
+
+
+def _change(request: SignedInRequest, form: Field) -> str:
+    """Only what was edited is sent on, so that a page that was left open undoes nobody's change."""
+    username, department = form["user"].text(), form["department"].text()
+    if form["remove"]:
+        memberships.remove(actor=request.user, username=username, department=department)
+        return f"{username} is no longer a member of {department}. Their jobs stay."
+    is_edited = {key: form[key] and form[key].text() != form[f"seen_{key}"].text() for key in ("role", "max")}
+    member = memberships.change(
+        actor=request.user,
+        username=username,
+        department=department,
+        role=form["role"].text() if is_edited["role"] else None,
+        limit=_limit(form) if is_edited["max"] else None,
+    )
+    own = f"the limit {describe(member.max)}" if member.max else "no limit of their own"
+    return f"{username} has {own} in {department}, and the role {member.role.name}."
+
+
+def _limit(form: Field) -> Resources:
+    return read_data(split_pairs(form["max"].text())).resources()
 
 
 URLS = [path("members/", members, name="members")]

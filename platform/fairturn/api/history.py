@@ -1,3 +1,78 @@
-from django.urls import URLPattern
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
 
-URLS: list[URLPattern] = []
+from apps.siteconfig import revisions
+from apps.siteconfig import services as siteconfig
+from apps.siteconfig.models import Revision
+from fairturn.api import bodies
+from fairturn.api.access import caller
+from fairturn.api.config import CHANGE_PARAMETERS, DEPARTMENT, ChangeSerializer, make_change
+from fairturn.api.serializers import PROBLEMS, Serializer, page, page_of
+
+PAGE_SIZE, MAX_PAGE_SIZE = 50, 500
+
+
+class RevisionSerializer(Serializer):
+    id = serializers.CharField(source="number", help_text="The site's and each department's count from 1.")
+    at = serializers.DateTimeField()
+    actor = serializers.CharField()
+    summary = serializers.CharField()
+
+
+class RevisionDetailSerializer(RevisionSerializer):
+    file = serializers.CharField(source="text", help_text="As the change left it.")
+    diff = serializers.SerializerMethodField(help_text="From the revision before.")
+
+    def get_diff(self, revision: Revision) -> str:
+        return revisions.diff_of(revision)
+
+
+class Revisions(APIView):
+    @extend_schema(
+        operation_id="config_history_list",
+        parameters=[
+            DEPARTMENT,
+            OpenApiParameter("actor", description="Only this user's changes."),
+            OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": MAX_PAGE_SIZE}),
+            OpenApiParameter("cursor", description="As `next` gives it."),
+        ],
+        responses={200: page_of(RevisionSerializer), **PROBLEMS},
+    )
+    def get(self, request: Request) -> Response:
+        """Every change of the configuration, newest first."""
+        query = bodies.query(request, "department", "actor", "limit", "cursor")
+        size = query["limit"].integer(PAGE_SIZE, least=1, most=MAX_PAGE_SIZE)
+        found, cursor = revisions.page(actor=caller(request), query=query, size=size)
+        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
+        return Response(page(RevisionSerializer, found, next_url))
+
+
+class RevisionDetail(APIView):
+    @extend_schema(parameters=[DEPARTMENT], responses={200: RevisionDetailSerializer, **PROBLEMS})
+    def get(self, request: Request, revision_id: str) -> Response:
+        """One change, with its difference and the whole file."""
+        department = bodies.query(request, "department")["department"].text()
+        revision = revisions.find(actor=caller(request), number=revision_id, department=department)
+        return Response(RevisionDetailSerializer(revision).data)
+
+
+class Revert(APIView):
+    @extend_schema(parameters=CHANGE_PARAMETERS, request=None, responses={200: ChangeSerializer, **PROBLEMS})
+    def post(self, request: Request, revision_id: str) -> Response:
+        """Go back to the configuration as that change left it. This is a new change, checked like any other."""
+        actor, department = caller(request), request.query_params.get("department", "")
+        revision = revisions.find(actor=actor, number=revision_id, department=department)
+        documents = siteconfig.documents_of(actor=actor, revision=revision, warnings=[])
+        return make_change(request, documents, revision.way_back)
+
+
+URLS = [
+    path("config/history/", Revisions.as_view()),
+    path("config/history/<str:revision_id>/", RevisionDetail.as_view()),
+    path("config/history/<str:revision_id>/revert/", Revert.as_view()),
+]

@@ -5,7 +5,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.accounts.selectors import visible_members
-from apps.siteconfig import member_limits
+from apps.siteconfig import members
 from fairturn.api import bodies
 from fairturn.api.access import caller
 from fairturn.api.serializers import PROBLEMS, AmountsField, Serializer, page, page_of
@@ -17,10 +17,23 @@ class MemberSerializer(Serializer):
     role = serializers.CharField(source="role.name")
     manager = serializers.BooleanField(source="role.manager")
     max = AmountsField(help_text="Their own limit across the department; empty if they have none.")
+    from_sign_on = serializers.BooleanField(help_text="A single sign-on group gives it, so it cannot be changed here.")
 
 
-class LimitSerializer(Serializer):
-    max = serializers.DictField(allow_null=True, help_text="Quantities by resource. It is replaced whole; null clears.")
+class MemberChangeSerializer(Serializer):
+    role = serializers.CharField(required=False, help_text="One of the department's.")
+    max = serializers.DictField(
+        required=False, allow_null=True, help_text="Quantities by resource. It is replaced whole; null clears."
+    )
+
+
+class NewMemberSerializer(MemberChangeSerializer):
+    user = serializers.CharField(help_text="One who has no account is given one, with no password.")
+    department = serializers.CharField(required=False, help_text="Needed if you manage several.")
+    role = serializers.CharField(help_text="One of the department's.")
+
+
+_DEPARTMENT = OpenApiParameter("department", description="Needed if you manage the user in several.")
 
 
 class Members(APIView):
@@ -30,19 +43,43 @@ class Members(APIView):
         bodies.query(request)
         return Response(page(MemberSerializer, visible_members(caller(request))))
 
+    @extend_schema(request=NewMemberSerializer, responses={201: MemberSerializer, **PROBLEMS})
+    def post(self, request: Request) -> Response:
+        """For managers: add a member."""
+        bodies.query(request)
+        new = bodies.arguments(request, "user", "department", "role", "max")
+        member = members.add(
+            actor=caller(request),
+            username=new["user"].required().text(),
+            department=new["department"].text(),
+            role=new["role"].required().text(),
+            limit=new["max"].resources(),
+        )
+        return Response(MemberSerializer(member).data, status=201)
+
 
 class MemberDetail(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("department", description="Needed if you manage the user in several.")],
-        request=LimitSerializer,
-        responses={200: MemberSerializer, **PROBLEMS},
+        parameters=[_DEPARTMENT], request=MemberChangeSerializer, responses={200: MemberSerializer, **PROBLEMS}
     )
     def patch(self, request: Request, user: str) -> Response:
-        """For managers: set or clear a member's own limit."""
+        """For managers: change a member's role, or set or clear their own limit."""
         department = bodies.query(request, "department")["department"].text()
-        change = bodies.arguments(request, "max")
-        if not change.keys():
-            change["max"].fail("is required; null clears the limit")
-        limit = change["max"].resources()
-        member = member_limits.set_limit(actor=caller(request), username=user, department=department, limit=limit)
+        change = bodies.arguments(request, "role", "max")
+        if not (stated := change.keys()):
+            change["max"].fail("or role is required; null clears the limit")
+        member = members.change(
+            actor=caller(request),
+            username=user,
+            department=department,
+            role=change["role"].required().text() if "role" in stated else None,
+            limit=change["max"].resources() if "max" in stated else None,
+        )
         return Response(MemberSerializer(member).data)
+
+    @extend_schema(parameters=[_DEPARTMENT], responses={204: None, **PROBLEMS})
+    def delete(self, request: Request, user: str) -> Response:
+        """For managers: remove a member. Their jobs stay with the department."""
+        department = bodies.query(request, "department")["department"].text()
+        members.remove(actor=caller(request), username=user, department=department)
+        return Response(status=204)

@@ -1,0 +1,98 @@
+"""The admin as a whole: who gets in, and its pages by task rather than by app."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.text import slugify
+
+from apps.siteconfig.files import managed_departments
+
+# Each entry is a page of our own by its URL name, or a model's list. Models that are not here come last.
+_TASKS = {
+    "Share the cluster": {
+        "tree": "Guarantees, ceilings and budgets, with a preview of who would be preempted.",
+        "queues.queue": "Set priorities and policies; pause, drain and resume.",
+    },
+    "Let people in": {
+        "accounts.member": "Who is in a department, in which role, and with what limit.",
+        "accounts.department": "Who owns which quota, and what its pods may have.",
+        "accounts.role": "Where members may submit, how urgently, and which sign-on groups they come from.",
+        "auth.user": "Passwords, site admins, and deactivating someone.",
+        "accounts.token": "See and revoke access to the API.",
+    },
+    "Describe the hardware": {
+        "pools.pool": "Kinds of nodes, their prices, and who may use them.",
+        "pools.poolorder": "Which pools a job tries first.",
+        "pools.listing": "The instance types that node templates choose from.",
+    },
+    "Look after the configuration": {
+        "history": "Every change, who made it, and the way back.",
+        "transfer": "Site files and ElasticQuotaTree documents, with a diff.",
+        "quotas.sitesettings": "Timeouts, fair share, webhooks, and how long things are kept.",
+        "audit.auditrecord": "Who did what, to jobs and tokens too.",
+    },
+}
+_PAGES = {"tree": "Quotas", "history": "History", "transfer": "Import and export"}
+
+
+def is_manager(request: HttpRequest) -> bool:
+    """Of any department, or a site admin. A page asks many times."""
+    if "is_manager" not in request.__dict__:
+        user = request.user
+        is_user = isinstance(user, User) and user.is_active
+        request.__dict__["is_manager"] = is_user and (user.is_superuser or managed_departments(user).exists())
+    return bool(request.__dict__["is_manager"])
+
+
+class FairturnAdminSite(admin.AdminSite):
+    index_title = "What would you like to do?"
+    index_template = "admin/tasks.html"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        """Django's `is_staff` means nothing here."""
+        return is_manager(request)
+
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        guarded: Callable[..., HttpResponse] = super().admin_view(view, cacheable)
+
+        @wraps(guarded)
+        def or_refused(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            """Signing in again would not help someone who is signed in."""
+            if request.user.is_authenticated and not self.has_permission(request):
+                return self.refuse(request, "the admin is for site admins and the managers of departments", 403)
+            return guarded(request, *args, **kwargs)
+
+        return or_refused
+
+    def refuse(self, request: HttpRequest, cause: str, status: int) -> HttpResponse:
+        context = {**self.each_context(request), "title": "This page is not available", "cause": cause}
+        return render(request, "admin/refused.html", context, status=status)
+
+    def get_urls(self) -> list[Any]:
+        from apps.siteconfig.admin import history, transfer, tree  # they need this site to exist
+
+        return [*tree.URLS, *transfer.URLS, *history.URLS, *super().get_urls()]
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        apps = super().get_app_list(request, app_label)
+        if app_label or not self.has_permission(request):
+            return apps
+        entries = {model["model"]._meta.label_lower: model for app in apps for model in app["models"]}
+        for name, title in _PAGES.items():
+            entries[name] = {"name": title, "object_name": name, "admin_url": reverse(f"admin:{name}")}
+        groups = {
+            task: [entries.pop(key) | {"about": about} for key, about in pages.items() if key in entries]
+            for task, pages in _TASKS.items()
+        }
+        index = reverse("admin:index")
+        return [
+            {"name": task, "app_label": slugify(task), "app_url": f"{index}#{slugify(task)}", "models": models}
+            for task, models in (groups | {"More": list(entries.values())}).items()
+            if models
+        ]
