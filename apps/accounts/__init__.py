@@ -1,1 +1,1 @@
-"""Departments, roles, members and API tokens."""
+"""Departments, roles, members, logins and API tokens."""

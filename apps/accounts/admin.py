@@ -1,35 +1,34 @@
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, User
+from django.contrib.auth.views import redirect_to_login
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts import tokens
 from apps.accounts.models import Token
 from apps.audit.admin import ReadOnly, SiteAdminsOnly
 
-admin.site.unregister([Group, User])
+admin.site.unregister([Group, User])  # siteconfig registers users, since deactivating one reaches their jobs
 
 
-@admin.register(User)
-class AccountAdmin(SiteAdminsOnly, UserAdmin[User]):
-    list_display = ["username", "email", "is_active", "is_superuser"]
-    list_filter = ["is_active", "is_superuser"]
-    readonly_fields = ["last_login"]
-    fieldsets = [
-        (None, {"fields": ["username", "password", "email", "last_login"]}),
-        ("Access", {"fields": ["is_active", "is_staff", "is_superuser"]}),
-    ]
+def _to_the_one_login(request: HttpRequest, extra_context: object = None) -> HttpResponse:
+    return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
 
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False  # Jobs keep their submitter, so an account is deactivated instead.
+
+admin.site.login = _to_the_one_login  # type: ignore[method-assign]
 
 
 @admin.register(Token)
 class TokenAdmin(ReadOnly, SiteAdminsOnly, admin.ModelAdmin[Token]):
-    list_display = fields = ("name", "user", "scope", "created_at", "expires_at", "revoked_at")
+    list_display = fields = ("name", "user", "may", "issued_by", "created_at", "expires_at", "revoked_at")
+    list_select_related = ["user", "issued_by"]
+    search_fields = ["name", "user__username"]
     actions = ["revoke"]
+
+    def may(self, token: Token) -> str:
+        return token.rights
 
     @admin.action(description="Revoke selected tokens")
     def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:

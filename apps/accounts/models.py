@@ -2,6 +2,7 @@ from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.actions import Action
 from apps.accounts.decoders import SortedKeys
 
 
@@ -44,12 +45,64 @@ class Member(models.Model):
     from_sign_on = models.BooleanField(
         default=False, help_text="Given by a group at the identity provider, and so no part of the site file."
     )
+    of_service_account = models.BooleanField(
+        default=False, help_text="The role that a manager gave a service account, and so no part of the site file."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "department"], name="one_role_in_a_department")]
 
     def __str__(self) -> str:
         return f"{self.user} in {self.department}"
+
+    @property
+    def is_listed(self) -> bool:
+        return not (self.from_sign_on or self.of_service_account)
+
+
+LISTED = models.Q(from_sign_on=False, of_service_account=False)
+"""The members whom the site file lists."""
+
+
+class SignOn(models.Model):
+    """Who an account is at the identity provider, and what the provider last said of them."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="sign_on")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+    groups = models.JSONField(default=list)
+    gives_email = models.BooleanField(default=False)
+    made_admin = models.BooleanField(default=False, help_text="A site admin only by the admin group.")
+    confirmed_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_for_a_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class ServiceAccount(models.Model):
+    user = models.OneToOneField(User, models.CASCADE, related_name="service_account")
+    department = models.ForeignKey(Department, models.CASCADE, related_name="service_accounts")
+    # A name rather than a key, so that undoing the removal of a role gives it back.
+    role_name = models.CharField(max_length=100)
+
+    def __str__(self) -> str:
+        return self.user.username
+
+
+class FailedLogin(models.Model):
+    """An attempt counts as failed from its start, so that many at once cannot pass the limit."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    # A keyed digest, because people type their password in place of their name.
+    name = models.CharField(max_length=64, db_index=True)
+    address = models.CharField(max_length=50, blank=True, db_index=True)
+    browser = models.CharField(max_length=50, blank=True)
+
+    def __str__(self) -> str:
+        return f"a failed login at {self.at}"
 
 
 class Token(models.Model):
@@ -61,9 +114,23 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     scope = models.CharField(max_length=10, choices=Scope, default=Scope.WRITE)
+    actions = models.JSONField(default=list, help_text="If empty, all that its scope allows.")
+    quotas = models.JSONField(default=list, help_text="The leaves that it is limited to, if any.")
+    issued_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="issued_tokens")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     revoked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.name} of {self.user}"
+
+    @property
+    def allowed_actions(self) -> list[Action]:
+        if self.scope == self.Scope.READ:
+            return [Action.READ]
+        return [action for action in Action if action in self.actions or not self.actions]
+
+    @property
+    def rights(self) -> str:
+        """Such as `read, submit in intern-text`."""
+        return ", ".join(self.allowed_actions) + f" in {', '.join(self.quotas)}" * bool(self.quotas)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from django.contrib.auth.models import User
 
+from apps.accounts.limits import is_limited_admin, quota_limit, within_limit
 from apps.accounts.models import Member, Role
 from apps.accounts.selectors import roles_of
 from apps.quotas.models import Quota, SiteSettings
@@ -35,19 +36,23 @@ class StoredTree:
 
     def usable_leaves(self, user: User) -> dict[str, Role | None]:
         """Where the user may submit, and in which role. Site admins need none."""
-        if user.is_superuser:
-            return dict.fromkeys(self.leaves())
+        leaves = within_limit(user, self.leaves())
+        if user.is_superuser or is_limited_admin(user):
+            return dict.fromkeys(leaves)
         grants = Quota.roles.through.objects.filter(role__members__user=user).select_related("role", "quota")
         granted = {grant.quota.name: grant.role for grant in grants}
-        return {leaf: granted[name] for leaf in self.leaves() for name in self.tree.upwards(leaf) if name in granted}
+        return {leaf: granted[name] for leaf in leaves for name in self.tree.upwards(leaf) if name in granted}
 
     def own_leaves(self, user: User) -> list[str]:
         """The leaves of the user's departments."""
-        departments = roles_of(user)
-        return [leaf for leaf in self.leaves() if user.is_superuser or self.department_id(leaf) in departments]
+        departments, leaves = roles_of(user), within_limit(user, self.leaves())
+        return [leaf for leaf in leaves if user.is_superuser or (self.department_id(leaf) or 0) in departments]
 
     def visible_quotas(self, user: User) -> list[str]:
-        """Another department appears only as its total."""
+        """Another department appears only as its total. A token that is limited to quotas sees those, and all above."""
+        if quota_limit(user):
+            above = {name for leaf in self.own_leaves(user) for name in self.tree.upwards(leaf)}
+            return [name for name in self.rows if name in above]
         open_to_user = {None, *roles_of(user)}
         return [
             name

@@ -32,8 +32,9 @@ def _department(department: Department) -> DepartmentRules:
         )
         for role in department.roles.all()
     )
-    members = {member.user.username: member.role.name for member in department.members.all()}
-    limits = {member.user.username: member.max for member in department.members.all() if member.max}
+    listed = [member for member in department.members.all() if member.is_listed]
+    members = {member.user.username: member.role.name for member in listed}
+    limits = {member.user.username: member.max for member in listed if member.max}
     return DepartmentRules(
         department.name,
         department.quota.name,

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from django.db.models import F, Model
 
-from apps.accounts.models import Department, Member, Role
+from apps.accounts import memberships
+from apps.accounts.models import LISTED, Department, Member, Role
 from apps.accounts.services import ensure_user
 from apps.pools.models import Listing, Pool, PoolOrder
 from apps.queues.models import Queue
@@ -22,11 +23,12 @@ def store(site: Site) -> None:
     quotas = _store_tree(site)
     _store_pools(site, quotas)
     names = [department.name for department in site.departments]
-    Role.objects.exclude(department__name__in=names).delete()
     Department.objects.exclude(name__in=names).update(archived=True)
     Quota.objects.exclude(department=None).update(department=None)
-    for department in site.departments:
-        _store_department(department, quotas)
+    roles = [role for department in site.departments for role in _store_department(department, quotas)]
+    # Before the old roles go, so that whoever moves to another keeps their own limit.
+    memberships.derive(roles)
+    Role.objects.exclude(pk__in=[role.pk for role in roles]).delete()
     SiteSettings.objects.update(
         version=F("version") + 1,
         min_runtime=site.settings.min_runtime,
@@ -102,7 +104,7 @@ def _pool_values(rules: PoolRules) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key not in ("name", "quotas", "template")}
 
 
-def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
+def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> list[Role]:
     stated = {
         "archived": False,
         "allow": rules.allow,
@@ -116,12 +118,14 @@ def _store_department(rules: DepartmentRules, quotas: dict[str, Quota]) -> None:
         values = {key: value for key, value in asdict(role).items() if key not in ("name", "quotas")}
         roles[role.name] = _put(Role, {"department": department, "name": role.name}, values)
         roles[role.name].quotas.set(quotas[name] for name in role.quotas)
-    kept = []
+    kept, listed = [], {"from_sign_on": False, "of_service_account": False}
     for username, role_name in rules.members.items():
-        terms = {"role": roles[role_name], "max": rules.member_limits.get(username, {})}
+        terms = {"role": roles[role_name], "max": rules.member_limits.get(username, {}), **listed}
         kept.append(_put(Member, {"department": department, "user": ensure_user(username)}, terms).pk)
-    department.members.exclude(pk__in=kept).delete()
-    department.roles.exclude(name__in=roles).delete()
+    department.members.filter(LISTED).exclude(pk__in=kept).delete()
+    for username in rules.member_limits.keys() - rules.members.keys():  # no file states these, but a manager may
+        department.members.filter(user__username=username).update(max=rules.member_limits[username])
+    return list(department.roles.filter(name__in=roles))
 
 
 def _put(model: type[Row], identity: dict[str, Any], values: dict[str, Any]) -> Row:

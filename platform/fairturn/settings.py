@@ -20,6 +20,8 @@ FAIRTURN_KUBECONFIG = environment.kubeconfig()
 FAIRTURN_INTERNAL_URL = environment.url("FAIRTURN_INTERNAL_URL")
 FAIRTURN_OWNER_PREFIX = environment.text("FAIRTURN_OWNER_PREFIX")
 FAIRTURN_PROMETHEUS_URL = environment.url("FAIRTURN_PROMETHEUS_URL")
+FAIRTURN_OIDC = environment.provider()
+FAIRTURN_PROXY_COUNT = environment.count("FAIRTURN_PROXY_COUNT")
 
 SECRET_KEY = _env.ENVIRON.get("FAIRTURN_SECRET_KEY") or _home.read("secret-key") or ""
 ALLOWED_HOSTS = [*loopback.NAMES, *environment.hosts("FAIRTURN_ALLOWED_HOSTS")]
@@ -118,6 +120,7 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
+AUTHENTICATION_BACKENDS = ["apps.accounts.backends.Accounts"]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 # Cookies ignore ports, so the default names would clash with any other Django site on this machine.

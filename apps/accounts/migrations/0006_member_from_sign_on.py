@@ -4,15 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0005_role_groups'),
+        ("accounts", "0005_role_groups"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='member',
-            name='from_sign_on',
-            field=models.BooleanField(default=False, help_text='Given by a group at the identity provider, and so no part of the site file.'),
+            model_name="member",
+            name="from_sign_on",
+            field=models.BooleanField(
+                default=False, help_text="Given by a group at the identity provider, and so no part of the site file."
+            ),
         ),
     ]

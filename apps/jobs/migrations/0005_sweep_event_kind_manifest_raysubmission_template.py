@@ -5,49 +5,67 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0005_role_groups'),
-        ('jobs', '0004_hardware'),
+        ("accounts", "0005_role_groups"),
+        ("jobs", "0004_hardware"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Sweep',
+            name="Sweep",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=253)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=253)),
             ],
         ),
         migrations.AddField(
-            model_name='event',
-            name='kind',
-            field=models.CharField(default='note', help_text='`submitted`, `preempted`, the state that it moved to, or `note`.', max_length=10),
+            model_name="event",
+            name="kind",
+            field=models.CharField(
+                default="note",
+                help_text="`submitted`, `preempted`, the state that it moved to, or `note`.",
+                max_length=10,
+            ),
         ),
         migrations.CreateModel(
-            name='Manifest',
+            name="Manifest",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('attempt', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='manifest', to='jobs.attempt')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "attempt",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="manifest", to="jobs.attempt"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='RaySubmission',
+            name="RaySubmission",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('job', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='ray_submission', to='jobs.job')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="ray_submission", to="jobs.job"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Template',
+            name="Template",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100)),
-                ('source', models.TextField(help_text='A job spec or a RayJob manifest.')),
-                ('department', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='templates', to='accounts.department')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("source", models.TextField(help_text="A job spec or a RayJob manifest.")),
+                (
+                    "department",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="templates", to="accounts.department"
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('department', 'name'), name='one_template_of_a_name')],
+                "constraints": [models.UniqueConstraint(fields=("department", "name"), name="one_template_of_a_name")],
             },
         ),
     ]

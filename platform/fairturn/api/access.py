@@ -1,16 +1,23 @@
 """Who is calling, and whether their token allows it."""
 
+import re
 from typing import Any
 
 from django.contrib.auth.models import User
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from apps.accounts import tokens
+from apps.accounts.actions import Action
 from apps.accounts.models import Token
+
+# The routes that show only what selectors have scoped to the caller's quotas. A new one is closed until it is here.
+_WITHIN_QUOTAS = re.compile(
+    r"/ray/|/api/v1/(jobs|uploads|sweeps|schedules|templates|events|queues|quotas|pools|usage|history|idle-gpus)/"
+)
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -20,7 +27,7 @@ class BearerAuthentication(BaseAuthentication):
             raise AuthenticationFailed("send a token, as `Authorization: Bearer TOKEN`")
         token = tokens.find(secret.strip())
         if token is None:
-            raise AuthenticationFailed("the token is unknown, expired or revoked")
+            raise AuthenticationFailed(tokens.why_not_found(secret.strip()))
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:
@@ -28,11 +35,21 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class TokenAllows(BasePermission):
-    message = "this token may only read"
+    """A view says in `token_action` what its writes need; by default, to manage."""
 
     def has_permission(self, request: Request, view: object) -> bool:
         token = request.auth
-        return isinstance(token, Token) and (request.method in SAFE_METHODS or token.scope == Token.Scope.WRITE)
+        if not isinstance(token, Token):
+            return False
+        reads = request.method in SAFE_METHODS
+        if reads and getattr(view, "any_token_reads", False):
+            return True
+        needed = Action.READ if reads else getattr(view, "token_action", Action.MANAGE)
+        if needed not in token.allowed_actions:
+            raise PermissionDenied(f"this token may only {', '.join(token.allowed_actions)}; this needs {needed}")
+        if token.quotas and not _WITHIN_QUOTAS.match(request.path_info):
+            raise PermissionDenied(f"this token is limited to {', '.join(token.quotas)}, and this route is not")
+        return True
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

@@ -1,53 +1,75 @@
-import re
-from datetime import timedelta
 from http import HTTPStatus
 
-from django.utils import timezone
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.accounts import tokens
+from apps.accounts.actions import Action
 from apps.accounts.models import Token
-from fairturn.api import bodies
+from apps.siteconfig import token_requests
+from fairturn.api import bodies, id_pages
 from fairturn.api.access import caller
-from fairturn.api.serializers import (
-    PROBLEMS,
-    NewTokenSerializer,
-    TokenRequestSerializer,
-    TokenSerializer,
-    page,
-    page_of,
-)
+from fairturn.api.serializers import PROBLEMS, Serializer, page_of
 
-_NAME = re.compile(r".{1,100}")
-_SCOPE = re.compile("|".join(Token.Scope.values))
+_ACTIONS = [action.value for action in Action]
+
+
+class TokenSerializer(Serializer):
+    id = serializers.CharField(source="pk")
+    name = serializers.CharField()
+    user = serializers.CharField(source="user.username")
+    scope = serializers.ChoiceField(Token.Scope.values)
+    actions = serializers.ListField(child=serializers.ChoiceField(_ACTIONS), source="allowed_actions")
+    quotas = serializers.ListField(child=serializers.CharField(), help_text="Empty if it is not limited to some.")
+    created_at = serializers.DateTimeField()
+    expires_at = serializers.DateTimeField()
+
+
+class NewTokenSerializer(TokenSerializer):
+    token = serializers.CharField(help_text="Shown only this once.")
+
+
+class TokenRequestSerializer(Serializer):
+    name = serializers.CharField(max_length=100)
+    user = serializers.CharField(
+        required=False, help_text="A service account that you manage; for site admins, anyone."
+    )
+    scope = serializers.ChoiceField(Token.Scope.values, required=False, help_text="read is short for that one action.")
+    actions = serializers.ListField(
+        child=serializers.ChoiceField(_ACTIONS),
+        min_length=1,
+        required=False,
+        help_text="By default those of the calling token; without manage if it is for a service account or has quotas.",
+    )
+    quotas = serializers.ListField(
+        child=serializers.CharField(), min_length=1, required=False, help_text="The leaves that it is limited to."
+    )
+    expires_in = serializers.CharField(required=False, help_text="A duration such as 90d. By default a year.")
 
 
 class Tokens(APIView):
-    @extend_schema(responses={200: page_of(TokenSerializer), **PROBLEMS})
+    @extend_schema(
+        parameters=[OpenApiParameter("user"), *id_pages.PARAMETERS],
+        responses={200: page_of(TokenSerializer), **PROBLEMS},
+    )
     def get(self, request: Request) -> Response:
-        """The caller's valid tokens; for a site admin, everyone's."""
-        return Response(page(TokenSerializer, tokens.visible_to(caller(request)).order_by("id")))
+        """The valid tokens of the caller and of the service accounts that they manage; for a site admin, all."""
+        query, rows = bodies.query(request, "user", *id_pages.KEYS), tokens.visible_to(caller(request))
+        if username := query["user"].text():
+            rows = rows.filter(user__username=username)
+        return id_pages.respond(request, query, TokenSerializer, rows)
 
     @extend_schema(request=TokenRequestSerializer, responses={201: NewTokenSerializer, **PROBLEMS})
     def post(self, request: Request) -> Response:
+        """Make one. It can do no more than the calling token."""
         bodies.query(request)
-        body = bodies.arguments(request, "name", "user", "scope", "expires_in")
-        lifetime = timedelta(seconds=body["expires_in"].duration(tokens.DEFAULT_LIFETIME.total_seconds()))
-        if not lifetime:
-            body["expires_in"].fail("must be above 0")
-        if isinstance(request.auth, Token) and not caller(request).is_superuser:
-            lifetime = min(lifetime, request.auth.expires_at - timezone.now())  # or no token would ever really expire
-        token, secret = tokens.issue(
-            actor=caller(request),
-            name=body["name"].matching(_NAME, "one line of at most 100 characters"),
-            username=body["user"].text() or None,
-            scope=body["scope"].matching(_SCOPE, "read or write") if body["scope"] else Token.Scope.WRITE,
-            lifetime=lifetime,
-        )
-        return Response({**TokenSerializer(token).data, "token": secret}, HTTPStatus.CREATED)
+        wanted = bodies.arguments(request, *token_requests.KEYS)
+        token, secret = token_requests.grant(actor=caller(request), request=wanted)
+        data = {**TokenSerializer(token).data, "token": secret}
+        return Response(data, HTTPStatus.CREATED, headers={"Cache-Control": "no-store"})
 
 
 class TokenDetail(APIView):

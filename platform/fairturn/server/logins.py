@@ -1,5 +1,6 @@
 """The accounts, passwords and token that Fairturn makes for whoever starts it."""
 
+import itertools
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,8 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from apps.accounts import tokens
-from apps.accounts.services import ensure_admin, generate_password
+from apps.accounts import failed_logins, tokens
+from apps.accounts.services import ensure_admin, generate_password, may_use_a_password
 from fairturn import environment
 from fairturn.client import CLIENT_FILE
 from fairturn.domain.errors import InvalidInput
@@ -29,6 +30,7 @@ def create_admin(name: str, *, reset_password: bool) -> tuple[str | None, str]:
     if reset_password or not admin.has_usable_password():
         password = generate_password(admin)
         admin.save(update_fields=["password"])
+        failed_logins.forgive(admin.username)
     return password, tokens.issue(actor=admin, name="fairturn create-admin")[1]
 
 
@@ -51,14 +53,19 @@ def create_first_admin(name: str) -> bool:
 
 
 def home_admin() -> User:
-    """The first active site admin; a new home gets one."""
-    return User.objects.filter(is_superuser=True, is_active=True).order_by("id").first() or ensure_admin("admin")
+    """The first active site admin who can have a password; a new home gets one."""
+    admins = User.objects.filter(is_superuser=True, is_active=True, sign_on=None).order_by("id")
+    if admin := admins.first():
+        return admin
+    taken = set(User.objects.filter(username__startswith="admin").values_list("username", flat=True))
+    names = itertools.chain(["admin"], (f"admin-{number}" for number in itertools.count(2)))
+    return ensure_admin(next(name for name in names if name not in taken))
 
 
 def passwords(home: Home, users: Sequence[User]) -> dict[str, str | None]:
     """Generated passwords are kept in the home, so that each start can print them. A changed one gives None."""
     known = home.read_json(_LOGINS_FILE)
-    new = [user for user in users if not user.has_usable_password()]
+    new = [user for user in users if not user.has_usable_password() and may_use_a_password(user)]
     with ThreadPoolExecutor() as pool:  # each hash takes a good part of a second
         for user, password in zip(new, pool.map(generate_password, new), strict=True):
             known[user.username] = {"password": password, "hash": user.password}

@@ -12,6 +12,7 @@ from fairturn.domain.site.pod_defaults import read_object_name, read_pod_default
 
 _TITLE = re.compile(r"\w([-\w. &]{0,98}[\w.])?")
 _TITLE_RULE = "at most 100 letters, digits, spaces, dots, dashes and underscores"
+_GROUP = re.compile(r"(?!\s)[^\x00-\x1f\x7f]{1,255}(?<!\s)")
 _USER = re.compile(r"[\w.@+-]{1,150}")
 
 
@@ -72,9 +73,17 @@ def _roles(field: Field, department: str, quota: str, owned: Collection[str] | N
         if default > highest:
             entry["default_priority"].fail(f"{default} is above the role's max_priority, {highest}")
         quotas = tuple(sorted(set(entry["quotas"].texts()))) if entry["quotas"] else (quota,)
-        groups = tuple(sorted(set(entry["groups"].texts())))
+        groups = _groups(entry["groups"], roles.values())
         roles[name] = RoleRules(name, quotas, default, highest, entry["manager"].flag(), groups)
     return roles
+
+
+def _groups(field: Field, earlier: Collection[RoleRules]) -> tuple[str, ...]:
+    for item in field.items():
+        group = item.matching(_GROUP, "one line of at most 255 characters, with no space at either end")
+        if other := next((role for role in earlier if group in role.groups), None):
+            item.fail(f"the group {quoted(group)} already gives the role {other.name}; a member has only one")
+    return tuple(sorted(set(field.texts())))
 
 
 def _members(field: Field, roles: Collection[str]) -> dict[str, str]:
