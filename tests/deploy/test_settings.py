@@ -56,6 +56,11 @@ def test_the_deployment_check_is_clean_with_no_home():
         ({"ALLOWED_HOSTS": "a, https://b"}, "'https://b' must be a host name alone"),
         ({"ALLOW_HTTP": "maybe"}, "must be true or false"),
         ({"HSTS_SECONDS": "1y"}, "whole number"),
+        ({"PROXY_COUNT": "-1"}, "FAIRTURN_PROXY_COUNT: must be a whole number"),
+        ({"OIDC_ISSUER": "https://id.test"}, "FAIRTURN_OIDC_CLIENT_ID: must be set too"),
+        ({"OIDC_ISSUER": "http://id.test", "OIDC_CLIENT_ID": "a"}, "must begin with https"),
+        ({"OIDC_ISSUER": "https://id.test/.well-known/openid-configuration", "OIDC_CLIENT_ID": "a"}, "issuer alone"),
+        ({"OIDC_ISSUER": "https://id.test", "OIDC_CLIENT_ID": "a", "OIDC_TRUST_SECONDS": "0"}, "between 60 seconds"),
     ],
 )
 def test_a_wrong_variable_is_refused_by_name(configure, variables, cause):

@@ -2,11 +2,18 @@ import pytest
 
 from support.paths import EXAMPLES
 from support.product import Product
+from support.provider import identity_provider
 
 
 @pytest.fixture(scope="session")
-def _one_product(tmp_path_factory):
-    with Product(tmp_path_factory.mktemp("product")) as product:
+def provider():
+    with identity_provider() as running_provider:
+        yield running_provider
+
+
+@pytest.fixture(scope="session")
+def _one_product(tmp_path_factory, provider):
+    with Product(tmp_path_factory.mktemp("product"), **provider.variables) as product:
         product.up()
         yield product
 

@@ -7,66 +7,94 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0006_member_from_sign_on'),
+        ("accounts", "0006_member_from_sign_on"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='FailedLogin',
+            name="FailedLogin",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ('name', models.CharField(db_index=True, max_length=64)),
-                ('address', models.CharField(blank=True, db_index=True, max_length=50)),
-                ('browser', models.CharField(blank=True, max_length=50)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("name", models.CharField(db_index=True, max_length=64)),
+                ("address", models.CharField(blank=True, db_index=True, max_length=50)),
+                ("browser", models.CharField(blank=True, max_length=50)),
             ],
         ),
         migrations.AddField(
-            model_name='member',
-            name='of_service_account',
-            field=models.BooleanField(default=False, help_text='The role that a manager gave a service account, and so no part of the site file.'),
+            model_name="member",
+            name="of_service_account",
+            field=models.BooleanField(
+                default=False,
+                help_text="The role that a manager gave a service account, and so no part of the site file.",
+            ),
         ),
         migrations.AddField(
-            model_name='token',
-            name='actions',
-            field=models.JSONField(default=list, help_text='If empty, all that its scope allows.'),
+            model_name="token",
+            name="actions",
+            field=models.JSONField(default=list, help_text="If empty, all that its scope allows."),
         ),
         migrations.AddField(
-            model_name='token',
-            name='issued_by',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='issued_tokens', to=settings.AUTH_USER_MODEL),
+            model_name="token",
+            name="issued_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="issued_tokens",
+                to=settings.AUTH_USER_MODEL,
+            ),
         ),
         migrations.AddField(
-            model_name='token',
-            name='quotas',
-            field=models.JSONField(default=list, help_text='The leaves that it is limited to, if any.'),
+            model_name="token",
+            name="quotas",
+            field=models.JSONField(default=list, help_text="The leaves that it is limited to, if any."),
         ),
         migrations.CreateModel(
-            name='ServiceAccount',
+            name="ServiceAccount",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role_name', models.CharField(max_length=100)),
-                ('department', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='service_accounts', to='accounts.department')),
-                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='service_account', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("role_name", models.CharField(max_length=100)),
+                (
+                    "department",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="service_accounts",
+                        to="accounts.department",
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="service_account",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='SignOn',
+            name="SignOn",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('issuer', models.CharField(max_length=500)),
-                ('subject', models.CharField(max_length=255)),
-                ('groups', models.JSONField(default=list)),
-                ('gives_email', models.BooleanField(default=False)),
-                ('made_admin', models.BooleanField(default=False, help_text='A site admin only by the admin group.')),
-                ('confirmed_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='sign_on', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("issuer", models.CharField(max_length=500)),
+                ("subject", models.CharField(max_length=255)),
+                ("groups", models.JSONField(default=list)),
+                ("gives_email", models.BooleanField(default=False)),
+                ("made_admin", models.BooleanField(default=False, help_text="A site admin only by the admin group.")),
+                ("confirmed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="sign_on", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('issuer', 'subject'), name='one_account_for_a_subject')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("issuer", "subject"), name="one_account_for_a_subject")
+                ],
             },
         ),
     ]

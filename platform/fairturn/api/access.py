@@ -35,7 +35,7 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class TokenAllows(BasePermission):
-    """A view says in `token_action` what its writes need; by default, to manage."""
+    """A view says in `token_action` what its writes need; by default, to manage. `any_token_reads` opens its reads."""
 
     def has_permission(self, request: Request, view: object) -> bool:
         token = request.auth
