@@ -1,17 +1,15 @@
 """The admin as a whole: who gets in, and its pages by task rather than by app."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import HttpRequest
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.text import slugify
 
-from apps.siteconfig.files import managed_departments
+from apps.accounts.selectors import managed_departments
 
 # Each entry is a page of our own by its URL name, or a model's list. Models that are not here come last.
 _TASKS = {
@@ -45,8 +43,9 @@ def is_manager(request: HttpRequest) -> bool:
     """Of any department, or a site admin. A page asks many times."""
     if "is_manager" not in request.__dict__:
         user = request.user
-        is_user = isinstance(user, User) and user.is_active
-        request.__dict__["is_manager"] = is_user and (user.is_superuser or managed_departments(user).exists())
+        request.__dict__["is_manager"] = (
+            isinstance(user, User) and user.is_active and (user.is_superuser or managed_departments(user).exists())
+        )
     return bool(request.__dict__["is_manager"])
 
 
@@ -58,21 +57,9 @@ class FairturnAdminSite(admin.AdminSite):
         """Django's `is_staff` means nothing here."""
         return is_manager(request)
 
-    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
-        guarded: Callable[..., HttpResponse] = super().admin_view(view, cacheable)
-
-        @wraps(guarded)
-        def or_refused(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-            """Signing in again would not help someone who is signed in."""
-            if request.user.is_authenticated and not self.has_permission(request):
-                return self.refuse(request, "the admin is for site admins and the managers of departments", 403)
-            return guarded(request, *args, **kwargs)
-
-        return or_refused
-
-    def refuse(self, request: HttpRequest, cause: str, status: int) -> HttpResponse:
-        context = {**self.each_context(request), "title": "This page is not available", "cause": cause}
-        return render(request, "admin/refused.html", context, status=status)
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """The account page limits wrong guesses, and Django's own page would not."""
+        return redirect("account")
 
     def get_urls(self) -> list[Any]:
         from apps.siteconfig.admin import history, transfer, tree  # they need this site to exist

@@ -7,7 +7,6 @@ from typing import Any
 
 import yaml
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
 
 from apps.accounts.models import Department
 from apps.accounts.selectors import manages
@@ -47,11 +46,6 @@ def fingerprint(file: File) -> str:
 
 def difference(old: str, new: str, names: tuple[str, str] = ("current", "new")) -> str:
     return "".join(difflib.unified_diff(old.splitlines(keepends=True), new.splitlines(keepends=True), *names))
-
-
-def managed_departments(user: User) -> QuerySet[Department]:
-    departments = Department.objects.filter(archived=False).order_by("name")
-    return departments if user.is_superuser else departments.filter(members__user=user, members__role__manager=True)
 
 
 def require_access(actor: User, department: str = "") -> None:

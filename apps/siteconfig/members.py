@@ -1,19 +1,23 @@
 """Adding, changing and removing one member: changes of configuration that the department's managers may make too."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from apps.accounts.models import Member
-from apps.accounts.selectors import manages
+from apps.accounts.selectors import managed_departments, manages
 from apps.audit import services as audit
+from apps.jobs.wake import wake_scheduler
 from apps.quotas.models import SiteSettings
-from apps.siteconfig import files, services
+from apps.siteconfig import services
+from apps.siteconfig.store import store
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, quoted
 from fairturn.domain.fields import read_data
 from fairturn.domain.resources import Resources, amounts_data, describe
 from fairturn.domain.site.departments import read_user_name
+from fairturn.domain.site.model import Site
 
 
 @transaction.atomic
@@ -25,7 +29,7 @@ def add(*, actor: User, username: str, role: str, department: str = "", limit: R
     department = department or _only_department(actor)
     listed = services.current_file(actor=actor, department=department)["members"]
     username = read_user_name(read_data({"user": username})["user"])
-    if any(each["user"] == username for each in listed):
+    if Member.objects.filter(user__username=username, department__name=department).exists():
         raise Conflict(f"{username} is already a member of {department}", field="user")
     _save(actor, department, [*listed, {"user": username, "role": role, "max": amounts_data(limit or {})}])
     return Member.objects.get(user__username=username, department__name=department)
@@ -36,10 +40,15 @@ def change(
     *, actor: User, username: str, department: str = "", role: str | None = None, limit: Resources | None = None
 ) -> Member:
     """What is None stays, and an empty limit clears it. The department is needed if the user is in several."""
-    member, others = _take_out(actor, username, department)
+    site = services.locked_site()
+    member = _find(actor, username, department)
     old, new = member.max, member.max if limit is None else limit
-    entry = {"user": username, "role": member.role.name if role is None else role, "max": amounts_data(new)}
-    _save(actor, member.department.name, [*others, entry])
+    role = member.role.name if role is None else role
+    if member.is_listed or role != member.role.name:
+        entry = {"user": username, "role": role, "max": amounts_data(new)}
+        _save(actor, member.department.name, [*_others(actor, member), entry])
+    elif old != new:
+        _limit_unlisted(site, member, new)
     if old != new:
         detail = f"from {describe(old) or 'none'} to {describe(new) or 'none'}"
         audit.record(actor=actor, action="member.limit", subject=str(member), detail=detail)
@@ -49,18 +58,31 @@ def change(
 @transaction.atomic
 def remove(*, actor: User, username: str, department: str = "") -> None:
     """Their jobs stay with the department."""
-    member, others = _take_out(actor, username, department)
-    _save(actor, member.department.name, others)
-
-
-def _take_out(actor: User, username: str, department: str) -> tuple[Member, list[dict[str, Any]]]:
-    """The member, and the entries of all the others."""
     SiteSettings.load(lock=True)
     member = _find(actor, username, department)
+    _save(actor, member.department.name, _others(actor, member))
+
+
+def _others(actor: User, member: Member) -> list[dict[str, Any]]:
+    """The entries of the department's file, without the member's."""
     if member.from_sign_on:
-        raise Conflict(f"{username} is a member through a single sign-on group; change that at the identity provider")
+        raise Conflict(f"{member.user} has their role from a single sign-on group; change that at the provider")
+    if member.of_service_account:
+        raise Conflict(f"{member.user} is a service account; change or deactivate it under service accounts")
     listed = services.current_file(actor=actor, department=member.department.name)["members"]
-    return member, [each for each in listed if each["user"] != username]
+    return [each for each in listed if each["user"] != member.user.username]
+
+
+def _limit_unlisted(site: Site, member: Member, limit: Resources) -> None:
+    """No file has this member, so there is no revision."""
+    departments = tuple(
+        replace(each, member_limits={**each.member_limits, member.user.username: limit})
+        if each.name == member.department.name
+        else each
+        for each in site.departments
+    )
+    store(replace(site, departments=departments))
+    wake_scheduler()
 
 
 def _save(actor: User, department: str, members: list[dict[str, Any]]) -> None:
@@ -71,7 +93,7 @@ def _save(actor: User, department: str, members: list[dict[str, Any]]) -> None:
 
 
 def _only_department(actor: User) -> str:
-    names = [department.name for department in files.managed_departments(actor)]
+    names = [department.name for department in managed_departments(actor)]
     if not names and not actor.is_superuser:
         raise Forbidden("only a manager of a department may add a member")
     if len(names) != 1:

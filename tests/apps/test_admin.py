@@ -47,7 +47,7 @@ def test_every_page_opens_for_a_site_admin_and_for_no_other_staff(site, browser)
     User.objects.filter(pk=site.intern.pk).update(is_staff=True)
     site.intern.user_permissions.set(Permission.objects.all())
     browser.force_login(site.intern)
-    assert {browser.get(page).status_code for page in pages} == {403}
+    assert {browser.get(page)["Location"].partition("?")[0] for page in pages} == {"/admin/login/"}
 
 
 def test_saving_a_form_untouched_changes_nothing(site, browser):
@@ -80,7 +80,7 @@ def test_a_department_is_built_and_taken_down_in_the_admin(site, browser):
     assert save(browser, Role, **role, max_priority=5, groups="Audio leads\r\naudio") == {}
     assert department.roles.get().groups == ["Audio leads", "audio"]
     assert save(browser, Member, user="video-engineer", role=department.roles.get().pk) == {}
-    assert "listed twice" in save(browser, Member, user="video-engineer", role=department.roles.get().pk)["user"][0]
+    assert "already a member" in save(browser, Member, user="video-engineer", role=department.roles.get().pk)["user"][0]
     assert "audio: {priority: 3, policy: Block}" in site.export()
     assert site.submit(site.outsider, quota="audio").priority == 4
 
@@ -188,7 +188,10 @@ def test_deleting_what_has_changed_and_changing_what_is_deleted(site, browser):
 
 def test_a_queue_is_drained_from_the_list(site, browser):
     chosen = {"action": "drain", "_selected_action": [quota("intern-text").queue.pk]}
-    assert "intern-text is drained" in browser.post(url(Queue, "changelist"), chosen, follow=True).text
+    site.submit(site.intern)
+    listed = browser.post(url(Queue, "changelist"), chosen, follow=True).text
+    assert "intern-text is draining" in listed
+    assert re.findall(r'field-jobs_left">(.)', listed) == ["-", "1", "-", "-"]
 
 
 def test_a_catalogue_is_uploaded_and_a_template_is_edited_without_pinning_what_follows(site, browser):

@@ -10,9 +10,10 @@ from django.test import Client
 
 from apps.accounts.models import Member, Role
 from apps.jobs.models import Job
-from apps.siteconfig import delegation, services
+from apps.siteconfig import delegation, service_accounts, services
 from apps.siteconfig.selectors import current_site
 from fairturn.domain.errors import Forbidden
+from fairturn.domain.fields import read_data
 from fairturn.domain.site.model import QueueRules, Settings
 from support.admin_forms import preview_and_save, save, send, tree_errors, url
 from support.site import token_for
@@ -123,8 +124,10 @@ def test_a_manager_keeps_their_members_by_rest(site, api):
         assert (answer.status_code, answer.json()["errors"][0]["field"]) == (status, field)
     assert [api("DELETE", f"members/{name}/").status_code for name in ("video-intern", "ada", "ada")] == [404, 204, 404]
     assert site.export() == before
-    Member.objects.filter(user=site.intern).update(from_sign_on=True)
-    assert api("DELETE", "members/text-intern/").status_code == 409
+    service_accounts.create(actor=site.engineer, request=read_data({"name": "ci", "role": "intern"}))
+    assert api("PATCH", "members/ci@text/", {"max": {"cpu": 1}}).json()["max"] == {"cpu": 1}
+    assert api("PATCH", "members/ci@text/", {"role": "algorithm-engineer"}).status_code == 409
+    assert (api("DELETE", "members/ci@text/").status_code, "ci@text" in site.export()) == (409, False)
 
 
 def test_a_manager_gets_into_the_admin_and_sees_only_their_own(site, client):
@@ -153,7 +156,7 @@ def test_a_manager_gets_into_the_admin_and_sees_only_their_own(site, client):
     assert "A single sign-on group" in client.get(url(own, "change")).text
     assert client.post(url(own, "change"), {"role": own.role_id}).status_code == 403
     Role.objects.update(manager=False)
-    assert client.get("/admin/").status_code == 403
+    assert client.get("/admin/")["Location"].startswith("/admin/login/")
 
 
 def test_the_members_page_adds_changes_and_removes(site, client):

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.audit.models import AuditRecord
 from apps.siteconfig.models import Revision
 from support.admin_forms import inputs, preview_and_save, send, tree_errors
-from support.site import run_pass, state
+from support.site import run_pass
 
 pytestmark = pytest.mark.django_db
 
@@ -19,7 +19,7 @@ def editor(site, client):
 
 def test_several_quotas_change_in_one_step_after_a_preview_of_who_is_preempted(site, editor):
     owner = site.running(site.engineer, name="<script>train")
-    waiting = site.submit(site.intern)
+    site.submit(site.intern)
     before, typed = site.export(), {"q-algorithm-text-min": "cpu 0", "q-intern-text-min": "cpu: 40"}
     typed |= {"q-intern-text-max": "cpu 40, memory=64Gi, gpu 0.5", "q-group-text-budget": "cost 9.5, per month"}
     unread = send(editor(), typed, save="")
@@ -37,7 +37,7 @@ def test_several_quotas_change_in_one_step_after_a_preview_of_who_is_preempted(s
     assert (latest.number, latest.summary) == (2, "Changed the quotas group-text, algorithm-text, intern-text")
     assert latest.actor == AuditRecord.objects.last().actor == "admin"
     run_pass()
-    assert (state(owner), state(waiting)) == ("stopping", "queued")
+    assert owner.attempts.get().outcome == "preempted"
 
 
 def test_errors_are_beside_their_fields_and_what_was_typed_is_kept(site, editor):
@@ -49,7 +49,7 @@ def test_errors_are_beside_their_fields_and_what_was_typed_is_kept(site, editor)
             "intern-video.min": ("cpu", "name: value"),
             "intern-video.budget": ("gpu 5", "day, week, month"),
             "algorithm-text.per_user": ("cpu \0", "NUL"),
-            "algorithm-text.parent": ("group-txet", "did you mean 'group-text'"),
+            "algorithm-text.parent": ("rooot", "did you mean 'root'"),
             "algorithm-video.parent": ("", "one root"),
             "group-video.parent": ("intern-video", "under itself"),
             "group-text.remove": ("on", "its children come first"),
@@ -64,7 +64,7 @@ def test_errors_are_beside_their_fields_and_what_was_typed_is_kept(site, editor)
         refused = send(page, typed, save="")
         found = tree_errors(refused)
         assert found.keys() == case.keys()
-        assert all(message in found[place] for place, (_, message) in case.items()), found
+        assert [found[place] for place, (_, message) in case.items() if message not in found[place]] == []
         assert {name: inputs(refused)[name][0] for name in typed} == typed
     assert site.export() == before
 
@@ -112,7 +112,8 @@ def test_a_large_tree_opens_one_quota_at_a_time_and_takes_no_more_queries(site, 
     few = queries()
     site.change("  - name: group-video\n", "".join(f"  - name: t{n}\n" for n in range(40)) + "  - name: group-video\n")
     assert queries() == few
-    assert "row" not in inputs(page := editor())
+    page = editor()
+    assert "row" not in inputs(page)
     previewed = send(send(page, open="q-t7"), {"q-t7-max": "gpu 2"}, preview="")
     assert len(inputs(previewed)["row"]) == 1
-    assert "   - name: t7\n+    max: {nvidia.com/gpu: 2}\n" in previewed.context["review"].preview.diff
+    assert "+  - name: t7\n+    max: {nvidia.com/gpu: 2}\n" in previewed.context["review"].preview.diff

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from django.conf import settings
@@ -133,7 +134,7 @@ class Draft:
         typed = {each: posted.get(f"{key}-{each}", "").strip() for each in LABELS}
         is_removed = f"{key}-remove" in posted
         if not isinstance(seen, dict):
-            self._add(posted.get(f"{key}-name", "").strip(), typed).is_removed = is_removed
+            self._add(posted.get(f"{key}-name", "").strip(), typed, key).is_removed = is_removed
         elif (row := self._rows.get(key)) and row.stored:
             merged = merge(seen, typed, row.stored)
             row.values, row.is_open, row.is_removed = merged.values, True, is_removed
@@ -145,8 +146,9 @@ class Draft:
             notice = "Someone else removed this quota. Saving would add it again."
             self._add(str(hidden.get("name")), typed).notices["name"] = notice
 
-    def _add(self, name: str, values: dict[str, str]) -> Row:
-        key = next(key for number in range(len(self._rows) + 1) if (key := f"new-{number}") not in self._rows)
+    def _add(self, name: str, values: dict[str, str], key: str = "") -> Row:
+        if key in self._rows or not key.startswith("new-"):
+            key = next(each for each in (f"new-{number}" for number in count()) if each not in self._rows)
         self._rows[key] = Row(key, name, values, is_open=True)
         return self._rows[key]
 

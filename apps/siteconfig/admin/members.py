@@ -8,10 +8,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from apps.accounts.models import Member, Role
+from apps.accounts.selectors import managed_departments
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm, actor_of, named
 from apps.siteconfig.admin.fields import PairsField, amounts_text
 from apps.siteconfig.admin_site import is_manager
-from apps.siteconfig.files import managed_departments
+from fairturn.domain.errors import Conflict
 from fairturn.domain.resources import describe
 
 
@@ -43,6 +44,8 @@ class MemberForm(SiteFileForm):
         values = {"role": self.value("role").name, "max": self.value("max")}
         if self.instance.pk:
             named(site_file["members"], self.instance.user.username, "user").update(values)
+        elif self.value("role").department.members.filter(user__username=self._username()).exists():
+            raise Conflict(f"{self._username()} is already a member", field="user")
         else:
             site_file["members"].append({"user": self._username(), **values})
 
@@ -67,7 +70,7 @@ class MemberAdmin(SiteFileAdmin):
         return is_manager(request)
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return is_manager(request) and not (isinstance(obj, Member) and obj.from_sign_on)
+        return is_manager(request) and not (isinstance(obj, Member) and not obj.is_listed)
 
     has_add_permission = has_delete_permission = has_change_permission
 
@@ -78,10 +81,10 @@ class MemberAdmin(SiteFileAdmin):
     def get_fields(self, request: HttpRequest, obj: Member | None = None) -> Any:
         if obj is None:
             return ["user", "role", "max"]
-        return ["username", "role_name", "source"] if obj.from_sign_on else ["username", "role", "max"]
+        return ["username", "role", "max"] if obj.is_listed else ["username", "role_name", "own_limit", "source"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        return ("username", "role_name", "source", "user") if obj else ()
+        return ("username", "role_name", "own_limit", "source", "user") if obj else ()
 
     def file_department(self, obj: Member) -> str:
         return obj.department.name
@@ -103,4 +106,6 @@ class MemberAdmin(SiteFileAdmin):
 
     @admin.display(description="comes from", ordering="from_sign_on")
     def source(self, member: Member) -> str:
-        return "A single sign-on group" if member.from_sign_on else "The configuration"
+        if member.is_listed:
+            return "The configuration"
+        return "A single sign-on group" if member.from_sign_on else "A service account"

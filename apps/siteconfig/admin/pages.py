@@ -13,8 +13,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from apps.accounts.selectors import managed_departments
 from apps.siteconfig import files, previews, revisions, services
-from apps.siteconfig.admin_site import FairturnAdminSite
 from fairturn.domain.errors import NotFound, Problem, Refusal
 from fairturn.domain.fields import Field
 
@@ -48,7 +48,7 @@ class Visit:
         return reverse(f"admin:{page}", args=arguments) + self.query
 
     def render(self, template: str, title: str, **context: Any) -> HttpResponse:
-        choices = [] if self.actor.is_superuser else list(files.managed_departments(self.actor))
+        choices = [] if self.actor.is_superuser else list(managed_departments(self.actor))
         shared = {"visit": self, "title": title, "departments": choices, "meanwhile": self.meanwhile()}
         return render(self.request, template, admin.site.each_context(self.request) | shared | context)
 
@@ -78,13 +78,13 @@ def admin_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]
         actor, department = request.user, request.GET.get("department", "")
         assert isinstance(actor, User)
         if not (department or actor.is_superuser):
-            department = files.managed_departments(actor).values_list("name", flat=True).first() or ""
+            department = managed_departments(actor).values_list("name", flat=True).first() or ""
         try:
             files.require_access(actor, department)
             return view(Visit(request, actor, department, revisions.latest_number(department)), **arguments)
         except Refusal as refusal:
-            assert isinstance(admin.site, FairturnAdminSite)
-            return admin.site.refuse(request, str(refusal), 404 if isinstance(refusal, NotFound) else 400)
+            context = admin.site.each_context(request) | {"title": "This page is not available", "cause": str(refusal)}
+            return render(request, "admin/refused.html", context, status=404 if isinstance(refusal, NotFound) else 400)
 
     return admin.site.admin_view(visited)
 

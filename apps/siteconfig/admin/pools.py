@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import Any
 
 import yaml
@@ -115,6 +116,15 @@ class PoolAdmin(SiteFileAdmin):
             messages.error(request, f"The pool {pool}: {problem}")
         return super().changelist_view(request, extra_context)
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        """Nodes are counted once for all rows."""
+        listing, pools = super().get_changelist_instance(request), current_pools()
+        found = (pool_of(labels, pools) for labels in Node.objects.filter(usable=True).values_list("labels", flat=True))
+        counts = Counter(each.name for each in found if each)
+        for pool in listing.result_list:
+            pool.usable_nodes = counts[pool.name]
+        return listing
+
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
@@ -147,9 +157,7 @@ class PoolAdmin(SiteFileAdmin):
 
     @admin.display(description="usable nodes")
     def ready_nodes(self, pool: Pool) -> int:
-        pools = current_pools()
-        found = (pool_of(labels, pools) for labels in Node.objects.filter(usable=True).values_list("labels", flat=True))
-        return sum(each is not None and each.name == pool.name for each in found)
+        return int(vars(pool)["usable_nodes"])
 
 
 def _matches(pool: PoolRules) -> dict[str, Any]:

@@ -1,12 +1,16 @@
+from typing import Any
+
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Case, Count, OuterRef, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
-from apps.jobs.selectors import jobs_left
+from apps.jobs.models import Job
 from apps.queues.models import Queue
 from apps.siteconfig import queue_control
 from apps.siteconfig.admin.base import SiteFile, SiteFileAdmin, SiteFileForm
+from fairturn.domain.states import ADMITTED, WAITING
 
 _RULES = ("priority", "policy", "threshold", "preempt_lower_priority", "paused", "draining")
 
@@ -27,7 +31,10 @@ class QueueAdmin(SiteFileAdmin):
     actions = ["pause", "pause_and_requeue", "drain", "resume"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
-        return Queue.objects.filter(archived=False).select_related("quota").order_by("quota__position")
+        unfinished = Job.objects.filter(queue=OuterRef("pk"), state__in=WAITING | ADMITTED)
+        left = Subquery(unfinished.order_by().values("queue").annotate(count=Count("id")).values("count"))
+        queues = Queue.objects.filter(archived=False).select_related("quota").order_by("quota__position")
+        return queues.annotate(left=Case(When(draining=True, then=Coalesce(left, 0))))
 
     def has_add_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
@@ -35,8 +42,8 @@ class QueueAdmin(SiteFileAdmin):
     has_delete_permission = has_add_permission
 
     @admin.display(description="jobs left to drain")
-    def jobs_left(self, queue: Queue) -> int | None:
-        return jobs_left(queue)
+    def jobs_left(self, queue: Any) -> Any:
+        return queue.left
 
     @admin.action(description="Pause: start no jobs", permissions=["change"])
     def pause(self, request: HttpRequest, selected: QuerySet[Queue]) -> None:

@@ -7,9 +7,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from apps.accounts.models import Role
-from apps.accounts.selectors import visible_members
+from apps.accounts.selectors import managed_departments, visible_members
 from apps.siteconfig import members as memberships
-from apps.siteconfig.files import managed_departments
 from fairturn.domain.errors import Conflict, InvalidInput
 from fairturn.domain.fields import Field, read_data
 from fairturn.domain.resources import Resources, describe
@@ -37,7 +36,7 @@ def members(request: SignedInRequest) -> HttpResponse:
     for member in visible_members(request.user):
         stored = {"role": member.role.name, "max": describe(member.max)}
         row: dict[str, Any] = {"member": member, "stored": stored}
-        row["roles"] = not member.from_sign_on and roles.get(member.department.name)
+        row["roles"] = roles.get(member.department.name)
         rows.append(row | (typed if (member.user.username, member.department.name) == edited else stored))
     context = {"rows": rows, "roles": dict(roles), "new": typed if form["add"] else {}}
     if error and edited and not any(row.get("error") and row["roles"] for row in rows):

@@ -17,7 +17,8 @@ class MemberSerializer(Serializer):
     role = serializers.CharField(source="role.name")
     manager = serializers.BooleanField(source="role.manager")
     max = AmountsField(help_text="Their own limit across the department; empty if they have none.")
-    from_sign_on = serializers.BooleanField(help_text="A single sign-on group gives it, so it cannot be changed here.")
+    from_sign_on = serializers.BooleanField(help_text="A single sign-on group gives the role; only `max` can change.")
+    of_service_account = serializers.BooleanField()
 
 
 class MemberChangeSerializer(Serializer):
