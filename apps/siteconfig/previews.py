@@ -108,7 +108,8 @@ def preview(
 
 
 def _own_rehearsal(whole: Rehearsal, jobs: QuerySet[Job]) -> Rehearsal:
-    named = {*whole.preempted, *whole.started, *whole.timed_out, *(step.for_job for step in whole.preempted.values())}
+    owners = (step.for_job for step in whole.preempted.values() if step.for_job)
+    named = {*whole.preempted, *whole.started, *whole.timed_out, *owners}
     own = set(jobs.filter(pk__in=named).values_list("id", flat=True))
     return replace(
         whole,

@@ -110,7 +110,7 @@ def test_a_large_tree_opens_one_quota_at_a_time_and_takes_no_more_queries(site, 
         return len(captured)
 
     few = queries()
-    site.change("  - name: group-video\n", "".join(f"  - name: t{n}\n" for n in range(40)) + "  - name: group-video\n")
+    site.change("  - name: group-video\n", "".join(f"  - name: t{n}\n" for n in range(24)) + "  - name: group-video\n")
     assert queries() == few
     page = editor()
     assert "row" not in inputs(page)

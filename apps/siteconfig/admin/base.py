@@ -156,7 +156,8 @@ class SiteFileAdmin(SiteAdminsOnly, admin.ModelAdmin[Any]):
             response = super().changeform_view(request, object_id, form_url, extra_context)
         if isinstance(response, TemplateResponse) and (context := response.context_data) and "adminform" in context:
             form = context["adminform"].form
-            context["review"] = None if form.errors else _review(form)
+            if not form.errors:
+                context.update(department=form.file_department(), review=_review(form))
         return response
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:

@@ -28,7 +28,7 @@ LABELS = {
     "parent": "Parent",
     "shared_guarantee": "Share its guarantee",
 }
-MAX_OPENED_AT_FIRST = 40
+MAX_OPENED_AT_FIRST = 30
 
 _PAIRS = ("min", "max", "per_user", "budget")
 _BLANK = dict.fromkeys(LABELS, "")
