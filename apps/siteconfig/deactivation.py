@@ -62,7 +62,7 @@ def deactivate(*, actor: User, username: str, jobs: Fate) -> Ended:
             raise Conflict(f"{username} is the last site admin; make another first")
         counts = _switch(actor, user, active=False)
         audit.record(actor=actor, action="user.deactivate", subject=username, detail=f"jobs: {jobs}")
-    doomed = list(user.jobs.filter(state__in=_DOOMED[jobs]).order_by("-id").values_list("id", flat=True))
+    doomed = list(user.jobs.filter(state__in=_DOOMED[jobs]).order_by("id").values_list("id", flat=True))
     cancelled = sum(_cancel(actor, user, job_id, _DOOMED[jobs]) for job_id in doomed)
     wake_scheduler()
     left = user.jobs.filter(state__in=(WAITING | ADMITTED) - _DOOMED[jobs]).count()
@@ -101,7 +101,7 @@ def _switch(actor: User, user: User, *, active: bool) -> tuple[int, int, int]:
 def _cancel(actor: User, user: User, job_id: int, states: frozenset[State]) -> bool:
     job = transitions.lock(job_id)
     if job.state not in states:
-        return False
+        return job.state == State.CANCELLED  # with an earlier one that it waited for
     control.withdraw(job, f"Cancelled by {actor.username}, who deactivated {user.username}")
     audit.record(actor=actor, action="job.cancel", subject=str(job))
     return True

@@ -65,8 +65,10 @@ def forget(*, actor: User, username: str) -> None:
     sessions.end_all_of(user)
 
 
-def drop_lapsed_roles() -> None:
-    """Logins and tokens stop by themselves when the provider's word runs out; this stops schedules too."""
+def drop_lapsed_rights() -> None:
+    """Logins and tokens stop by themselves when the provider's word runs out; this stops what needs neither."""
+    for sign_on in SignOn.objects.filter(made_admin=True).select_related("user"):
+        sign_ons.follow_admin_group(sign_on)
     with_roles = SignOn.objects.filter(user__memberships__from_sign_on=True).only("issuer", "confirmed_at")
     if not all(map(sign_ons.holds, with_roles)):
         with transaction.atomic():

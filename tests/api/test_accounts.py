@@ -146,8 +146,8 @@ def test_accounts_refuse_what_they_must(site, api, monkeypatch):
     assert api(site.intern, "PATCH", "me/", {"email": "a@b.test"}).json()["email"] == "a@b.test"
 
     change = {"current_password": "the old one", "new_password": "a new one!"}
-    assert status(api(site.intern, "POST", "me/password/", change)) == 409
+    assert status(api(site.intern, "PUT", "me/password/", change)) == 409
     site.intern.set_password("the old one")
     site.intern.save()
     monkeypatch.setattr(failed_logins, "FROM_ONE_SOURCE", 2)
-    assert [status(api(site.intern, "POST", "me/password/", change)) for _ in range(4)] == [204, 400, 400, 429]
+    assert [status(api(site.intern, "PUT", "me/password/", change)) for _ in range(4)] == [204, 400, 400, 429]

@@ -19,7 +19,7 @@ class Provider:
         with warnings.catch_warnings(record=True):  # it imports a part of Authlib that insists on its deprecation
             import oidc_provider_mock
 
-        _restore_what_the_mock_reads()
+        _fit_the_mock_to_authlib()
         logging.getLogger("werkzeug").setLevel(logging.WARNING)
         app, challenges = oidc_provider_mock.app(require_nonce=True), set()
 
@@ -46,13 +46,17 @@ class Provider:
         assert self.browser.put(f"/users/{subject}", json=claims).status_code == 204
 
 
-def _restore_what_the_mock_reads():
-    """Its last release for Python 3.11 reads these from a request; Authlib 1.10 has them only on the payload."""
+def _fit_the_mock_to_authlib():
+    """Its last release for Python 3.11 was written for server hooks that Authlib 1.10 has renamed."""
     from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
+    from oidc_provider_mock._app import OpenIDCode
 
-    for name in ("redirect_uri", "scope", "data"):
-        if not hasattr(FlaskOAuth2Request, name):
-            setattr(FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")))
+    if "get_client_claims" in vars(OpenIDCode):
+        return
+    for name in ("redirect_uri", "data"):
+        setattr(FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")))
+    OpenIDCode.get_client_claims = lambda self, client: {"iss": self.get_jwt_config(None)["iss"]}
+    OpenIDCode.resolve_client_private_key = lambda self, client: self.get_jwt_config(None)["key"]
 
 
 @contextmanager

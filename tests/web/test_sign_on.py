@@ -140,6 +140,7 @@ def test_only_an_account_that_nobody_can_enter_is_taken_by_name(site, visit, set
 
 
 def test_nothing_outlives_the_providers_word_for_long(visit, settings, client):
+    visit("2", "bob", ["operators"])
     browser = visit("1", "ann", ["interns"])[0]
     assert 11.9 * 3600 < browser.session.get_expiry_age() <= 12 * 3600
     ann = get_user(browser)
@@ -148,13 +149,13 @@ def test_nothing_outlives_the_providers_word_for_long(visit, settings, client):
     ann.save()
     assert not client.login(username="ann", password="given by an admin")
 
-    sign_on.drop_lapsed_roles()
+    sign_on.drop_lapsed_rights()
     assert roles("ann") == {"text: intern"}
     SignOn.objects.update(confirmed_at=F("confirmed_at") - timedelta(days=30))
     answer = client.get("/api/v1/me/", headers={"Authorization": f"Bearer {secret}"})
     assert (answer.status_code, "has not signed on lately" in answer.json()["detail"]) == (401, True)
-    sign_on.drop_lapsed_roles()
-    assert roles("ann") == set()
+    sign_on.drop_lapsed_rights()
+    assert (roles("ann"), User.objects.get(username="bob").is_superuser) == (set(), False)
 
     browser = visit("1", "ann", ["interns"])[0]
     assert (tokens.find(secret).user, roles("ann")) == (ann, {"text: intern"})

@@ -16,7 +16,7 @@ from apps.accounts.models import Token
 
 # The routes that show only what selectors have scoped to the caller's quotas. A new one is closed until it is here.
 _WITHIN_QUOTAS = re.compile(
-    r"/ray/|/api/v1/(jobs|uploads|sweeps|schedules|templates|events|queues|quotas|pools|usage|history|idle-gpus)/"
+    r"/ray/|/api/v1/(jobs|uploads|sweeps|chains|schedules|templates|events|queues|quotas|pools|usage|idle-gpus)/"
 )
 
 

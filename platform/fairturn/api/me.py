@@ -63,8 +63,9 @@ class Me(APIView):
 
 
 class MyPassword(APIView):
+    # Not POST: with an Idempotency-Key a refusal is rolled back, and a wrong guess would not count.
     @extend_schema(request=PasswordChangeSerializer, responses={204: None, **PROBLEMS})
-    def post(self, request: Request) -> Response:
+    def put(self, request: Request) -> Response:
         """Change it. Every login of the user's ends; their tokens stay."""
         bodies.query(request)
         body = bodies.arguments(request, "current_password", "new_password")
