@@ -16,7 +16,7 @@ _ACTIONS = {
     Action.READ: "Read jobs, logs, queues and usage",
     Action.SUBMIT: "Submit jobs",
     Action.CONTROL: "Cancel, hold, release and reprioritise jobs",
-    Action.MANAGE: "Make any other change, such as more tokens",
+    Action.MANAGE: "Manage: make any other change",
 }
 _LIFETIMES = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "A year"}
 
@@ -55,7 +55,7 @@ class TokenForm(_Form):
         label="Only in these quotas",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="With none ticked, it goes wherever its user does.",
+        help_text="Tick none for no such limit.",
     )
 
     def __init__(self, leaves: Sequence[str], *args: Any) -> None:

@@ -106,7 +106,7 @@ def provider() -> Provider | None:
         missing = "FAIRTURN_OIDC_CLIENT_ID" if issuer else "FAIRTURN_OIDC_ISSUER"
         raise InvalidInput("must be set too, for single sign-on", field=missing)
     parts = urlsplit(issuer)
-    if parts.scheme != "https" and parts.hostname not in (name.strip("[]") for name in loopback.NAMES):
+    if parts.scheme != "https" and parts.hostname not in [name.strip("[]") for name in loopback.NAMES]:
         raise InvalidInput("must begin with https://, unless it is on this machine", field="FAIRTURN_OIDC_ISSUER")
     if "/.well-known/" in parts.path:
         raise InvalidInput("must be the issuer alone, without /.well-known/...", field="FAIRTURN_OIDC_ISSUER")

@@ -10,6 +10,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from apps.accounts import tokens
+from apps.audit.models import AuditRecord
 from apps.siteconfig import service_accounts
 from fairturn.domain.fields import read_data
 from support.site import state, token_for
@@ -132,3 +133,9 @@ def test_the_admin_deactivates_only_by_asking_and_keeps_the_last_site_admin(site
     assert b"last site admin" in admin.post(f"{own}deactivate/", {"jobs": "finish"}).content
     assert b"last site admin" in admin.post(f"{own}change/", {"username": "admin"}).content
     assert get_user(admin).is_superuser
+    admin.post(f"{page}change/", {"username": "text-intern", "is_superuser": "on"})
+    assert AuditRecord.objects.get(action="admin.grant").subject == "text-intern"
+    assert (
+        b"admin is deactivated"
+        in browser_of(site.intern).post(f"{own}deactivate/", {"jobs": "finish"}, follow=True).content
+    )

@@ -58,3 +58,5 @@ def test_the_admin_has_no_login_of_its_own(client):
     assert client.get("/admin/auth/user/", follow=True).redirect_chain[-1][0] == "/login/?next=/admin/auth/user/"
     attempt("bob", "right", browser=client)
     assert b"who may not open that page" in client.get("/admin/", follow=True).content
+    attempt("ann", "right", browser=client)
+    assert client.post("/admin/password_change/")["Location"] == "/account/"

@@ -14,6 +14,7 @@ from django.utils.html import format_html
 from apps.accounts import sign_ons, tokens
 from apps.accounts.selectors import is_last_admin, is_service_account, kind_of
 from apps.accounts.services import may_use_a_password
+from apps.audit import services as audit
 from apps.audit.admin import SiteAdminsOnly
 from apps.quotas.models import SiteSettings
 from apps.siteconfig import deactivation, sign_on
@@ -24,6 +25,10 @@ _STEPS = {"deactivate": "Deactivate", "reactivate": "Reactivate", "forget": "Unt
 
 
 class AccountForm(UserChangeForm[User]):
+    class Meta:
+        labels = {"is_superuser": "Site admin"}
+        help_texts = {"is_superuser": "May do everything, in every department."}
+
     def clean_is_superuser(self) -> bool:
         wanted: bool = self.cleaned_data["is_superuser"]
         if not wanted and is_last_admin(self.instance):
@@ -64,6 +69,10 @@ class AccountAdmin(SiteAdminsOnly, UserAdmin[User]):
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_superuser
         super().save_model(request, obj, form, change)
+        if "is_superuser" in form.changed_data:
+            assert isinstance(request.user, User)
+            action = "admin.grant" if obj.is_superuser else "admin.withdraw"
+            audit.record(actor=request.user, action=action, subject=obj.username)
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False  # Jobs keep their submitter, so an account is deactivated instead.
@@ -128,5 +137,8 @@ def _take(step: str, actor: User, username: str, fate: str) -> str:
 
 def _with_link(text: str, user: User, step: str) -> str:
     return format_html(
-        '{}. <a href="{}">{}…</a>', text, reverse(f"admin:auth_user_{step}", args=[user.pk]), _STEPS[step]
+        '{}. <a class="button" href="{}">{}…</a>',
+        text,
+        reverse(f"admin:auth_user_{step}", args=[user.pk]),
+        _STEPS[step],
     )
