@@ -47,7 +47,7 @@ class Ended:
     def summary(self) -> str:
         ended = f"logins: {self.logins}, tokens: {self.tokens}, schedules: {self.schedules}"
         jobs = f"Jobs cancelled: {self.jobs_cancelled:,}; left to finish: {self.jobs_left:,}"
-        return f"{self.user.username} is deactivated. Ended {ended}. {jobs}."
+        return f"The account {self.user.username} is deactivated. Ended {ended}. {jobs}."
 
 
 def deactivate(*, actor: User, username: str, jobs: Fate) -> Ended:
@@ -59,7 +59,7 @@ def deactivate(*, actor: User, username: str, jobs: Fate) -> Ended:
         SiteSettings.load(lock=True)  # or two admins could deactivate each other
         user = get_user(actor, username) if actor.is_superuser else service_accounts.get(actor, username).user
         if is_last_admin(user):
-            raise Conflict(f"{username} is the last site admin; make another first")
+            raise Conflict(f"the account {username} is the last site admin; make another first")
         counts = _switch(actor, user, active=False)
         audit.record(actor=actor, action="user.deactivate", subject=username, detail=f"jobs: {jobs}")
     doomed = list(user.jobs.filter(state__in=_DOOMED[jobs]).order_by("id").values_list("id", flat=True))

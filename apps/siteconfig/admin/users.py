@@ -126,10 +126,10 @@ class AccountAdmin(SiteAdminsOnly, UserAdmin[User]):
 def _take(step: str, actor: User, username: str, fate: str) -> str:
     if step == "forget":
         sign_on.forget(actor=actor, username=username)
-        return f"{username} is no longer tied to the identity provider."
+        return f"The account {username} is no longer tied to the identity provider."
     if step == "reactivate":
         deactivation.reactivate(actor=actor, username=username)
-        return f"{username} is active again."
+        return f"The account {username} is active again."
     if fate not in Fate.values:
         raise InvalidInput("choose what becomes of their jobs")
     return deactivation.deactivate(actor=actor, username=username, jobs=Fate(fate)).summary
