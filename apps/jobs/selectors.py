@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.accounts.limits import is_limited_admin, quota_limit
 from apps.accounts.models import Member
 from apps.accounts.selectors import manages
 from apps.jobs.models import Attempt, Job
@@ -21,7 +22,9 @@ QUEUE_ORDER = ("-priority", "id")
 
 def visible_jobs(user: User) -> QuerySet[Job]:
     jobs = Job.objects.select_related("user", "queue__quota", "lane").defer("stored_spec", "source")
-    if user.is_superuser:
+    if leaves := quota_limit(user):
+        jobs = jobs.filter(queue__quota__name__in=leaves)
+    if user.is_superuser or is_limited_admin(user):
         return jobs
     return jobs.filter(department__in=Member.objects.filter(user=user).values("department"))
 

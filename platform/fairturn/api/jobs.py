@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from apps.accounts.actions import Action
 from apps.jobs import control, dependencies, logs, selectors, submission, uploads
 from apps.jobs.models import Upload
 from apps.scheduler.status import draft_status, job_status, job_statuses
@@ -35,6 +36,7 @@ _ONE_JOB = {200: JobSerializer, **PROBLEMS}
 
 class Jobs(APIView):
     handles_repeats = True
+    token_action = Action.SUBMIT
 
     @extend_schema(
         operation_id="jobs_list",
@@ -91,6 +93,8 @@ class Jobs(APIView):
 
 
 class JobDetail(APIView):
+    token_action = Action.CONTROL
+
     @extend_schema(responses=_ONE_JOB)
     def get(self, request: Request, job_id: str) -> Response:
         return _job_response(request, job_id)
@@ -112,6 +116,10 @@ class JobDetail(APIView):
 
 class JobAction(APIView):
     verb = ""
+
+    @property
+    def token_action(self) -> Action:
+        return Action.MANAGE if self.verb == "force-release" else Action.CONTROL
 
     @extend_schema(request=None, responses=_ONE_JOB)
     def post(self, request: Request, job_id: str) -> Response:
@@ -154,6 +162,7 @@ class JobPods(APIView):
 
 class Uploads(APIView):
     handles_repeats = True  # an upload is named by its content
+    token_action = Action.SUBMIT
 
     @extend_schema(request={"application/zip": OpenApiTypes.BINARY}, responses={201: UploadSerializer, **PROBLEMS})
     def post(self, request: Request) -> Response:

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from apps.accounts.actions import Action
 from apps.jobs.selectors import get_attempt, get_job
 from apps.scheduler.status import draft_status, job_status
 from apps.sizing import idleness, selectors, services
@@ -81,6 +82,8 @@ class JobUse(APIView):
 
 
 class Resubmit(APIView):
+    token_action = Action.SUBMIT
+
     @extend_schema(
         parameters=[OpenApiParameter("dry_run", bool)],
         request=None,
