@@ -6,6 +6,7 @@ Every user's password is their name. Sign in as `admin`, `speech-manager` or `sp
 import argparse
 import copy
 import itertools
+import math
 import random
 from datetime import timedelta
 from typing import Any
@@ -68,8 +69,9 @@ def fill(jobs: int, waiting: int) -> None:
     from django.db import connection, transaction
 
     from apps.accounts.services import ensure_admin
-    from apps.jobs import attempts
-    from apps.scheduler import passes, sync
+    from apps.billing import posting
+    from apps.jobs import attempts, feed
+    from apps.scheduler import metering, passes, sync
     from apps.siteconfig import services
     from fairturn.domain.fields import read_data
 
@@ -81,6 +83,10 @@ def fill(jobs: int, waiting: int) -> None:
     with transaction.atomic():
         for start in range(0, jobs, _BATCH):
             _write([(n / jobs, n >= jobs - waiting) for n in range(start, min(jobs, start + _BATCH))], patterns, rng)
+    # What the workers would have kept up with as the month went by.
+    posting.post(math.inf)
+    metering.take_reading()
+    feed.catch_up()
     sync.mark_fresh()
     passes.run_pass()
     for attempt in attempts.open_attempts():

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
+from apps.accounts.limits import is_limited_admin
 from apps.jobs import control
 from apps.jobs.models import Job
-from apps.jobs.selectors import managed_departments, parse_id
+from apps.jobs.selectors import managed_department_ids, parse_id
 from fairturn.domain.errors import Refusal, quoted
 from fairturn.domain.fields import Field
 from fairturn.domain.states import FINISHED, State
@@ -104,7 +105,9 @@ def _is_due(actor: User, change: Change) -> Q:
         due &= ~Q(priority=change.priority)
     if change.verb == "hold":
         due &= Q(state=State.QUEUED) | ~(control.HELD_BY_A_MANAGER | Q(user=actor))
-    return due if actor.is_superuser else due & (Q(user=actor) | Q(department__in=managed_departments(actor)))
+    if actor.is_superuser or is_limited_admin(actor):
+        return due
+    return due & (Q(user=actor) | Q(department__in=managed_department_ids(actor)))
 
 
 def _within(jobs: QuerySet[Job], cursor: Field) -> QuerySet[Job]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
+from apps.accounts.limits import quota_limit
 from apps.jobs.models import Job
 from apps.jobs.selectors import parse_id, visible_jobs
 from apps.jobs.transitions import how_it_ended
@@ -26,8 +27,8 @@ def find_parents(actor: User, after: Sequence[str], department_id: int | None) -
     if len(after) > MAX_PARENTS:
         raise InvalidInput(f"names {len(after):,} jobs; the most is {MAX_PARENTS}", field="after")
     ids = {text: parse_id(text) for text in after}
-    # A service account is in no department, but knows its own jobs.
-    known = visible_jobs(actor) | Job.objects.filter(user=actor)
+    # The user of a RayJob that came by kubectl may be in no department, but knows its own jobs.
+    known = visible_jobs(actor) if quota_limit(actor) else visible_jobs(actor) | Job.objects.filter(user=actor)
     found = {job.pk: job for job in known.filter(pk__in=filter(None, ids.values())).order_by("id")}
     for text, job_id in ids.items():
         if job_id not in found:

@@ -10,8 +10,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from apps.jobs.models import Event
-from apps.jobs.models.events import Feed
+from apps.jobs.models import Event, Feed
 from apps.jobs.selectors import MAX_ID, get_job, visible_jobs
 from apps.queues.models import Queue
 from fairturn.domain.errors import quoted

@@ -14,8 +14,7 @@ from apps.jobs.models import Attempt, Job
 from apps.queues.models import Queue
 from fairturn.backends.base import GONE, PodReport, PodState
 from fairturn.domain.errors import NotFound, quoted
-from fairturn.domain.fields import Field
-from fairturn.domain.states import ADMITTED, WAITING, State, parse_states
+from fairturn.domain.states import ADMITTED, WAITING, State
 
 MAX_ID = 2**63 - 1
 QUEUE_ORDER = ("-priority", "id")
@@ -28,23 +27,6 @@ def visible_jobs(user: User) -> QuerySet[Job]:
     if user.is_superuser or is_limited_admin(user):
         return jobs
     return jobs.filter(department__in=Member.objects.filter(user=user).values("department"))
-
-
-def job_page(user: User, query: Field, size: int) -> tuple[list[Job], int | None]:
-    """The newest jobs that match the query's `state`, `quota`, `user` and `cursor`, and the next page's cursor."""
-    jobs = visible_jobs(user).order_by("-id")
-    if query["state"].text():
-        jobs = jobs.filter(state__in=query["state"].parsed(parse_states))
-    if quota := query["quota"].text().rpartition("/")[2]:
-        if not Queue.objects.filter(quota__name=quota).exists():
-            query["quota"].fail(f"there is no leaf quota {quoted(quota)}")
-        jobs = jobs.filter(queue__quota__name=quota)
-    if username := query["user"].text():
-        jobs = jobs.filter(user__username=username)
-    if query["cursor"]:
-        jobs = jobs.filter(id__lt=query["cursor"].integer(least=0, most=MAX_ID))
-    found = list(jobs[: size + 1])
-    return found[:size], found[size - 1].pk if len(found) > size else None
 
 
 def parse_id(text: str) -> int | None:
@@ -73,7 +55,7 @@ def may_control(user: User, job: Job) -> bool:
     return job.user_id == user.pk or manages(user, job.department_id)
 
 
-def managed_departments(user: User) -> set[int]:
+def managed_department_ids(user: User) -> set[int]:
     """By role. A site admin manages all the others too."""
     return {department for department, role in roles_of(user).items() if role.manager}
 

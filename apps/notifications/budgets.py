@@ -9,7 +9,7 @@ from apps.pools.selectors import load_chooser
 from apps.quotas.models import Quota
 from apps.quotas.selectors import StoredTree
 from apps.scheduler.metering import load_meter
-from apps.scheduler.quota_status import BudgetStatus, _budget_status
+from apps.scheduler.quota_status import BudgetStatus, budget_status
 
 
 def check() -> None:
@@ -22,7 +22,7 @@ def check() -> None:
     for quota, node in stored.tree.nodes.items():
         if node.budget is None:
             continue
-        status, department = _budget_status(quota, node.budget, meter, now.timestamp()), stored.department_id(quota)
+        status, department = budget_status(quota, node.budget, meter, now.timestamp()), stored.department_id(quota)
         for each in subscriptions:
             if each.whole_site or (department and each.department_id == department):
                 reached = [percent for percent in each.budget_thresholds if _has_reached(status, percent)]

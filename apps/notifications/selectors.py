@@ -5,7 +5,7 @@ import re
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from apps.accounts.models import Department, Member
+from apps.accounts.models import Member
 from apps.jobs.selectors import MAX_ID, parse_id
 from apps.notifications.models import Delivery, Subscription
 from apps.quotas.models import SiteSettings
@@ -38,11 +38,6 @@ def get_subscription(user: User, subscription_id: str | int, *, lock: bool = Fal
     if found is None:
         raise NotFound(f"you have no subscription {quoted(text)}")
     return found
-
-
-def managed_departments(user: User) -> QuerySet[Department]:
-    departments = Department.objects.filter(archived=False).order_by("name")
-    return departments if user.is_superuser else departments.filter(members__user=user, members__role__manager=True)
 
 
 def webhook_hosts() -> list[str]:

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.models import Department
+from apps.accounts.selectors import managed_departments
 from apps.audit import services as audit
 from apps.jobs import feed
 from apps.notifications import configuration, notices, outbox, selectors, webhooks
@@ -110,7 +111,7 @@ def _department(actor: User, wanted: Field) -> Department | None:
             raise Forbidden("only site admins may be told of the whole site", field="whole_site")
         if name:
             wanted["department"].fail("give either this or whole_site")
-    department = selectors.managed_departments(actor).filter(name=name).first() if name else None
+    department = managed_departments(actor).filter(name=name).first() if name else None
     if name and department is None:
         raise Forbidden(f"you manage no department {quoted(name)}", field="department")
     return department

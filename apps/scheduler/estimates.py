@@ -18,6 +18,7 @@ from apps.quotas.selectors import StoredTree
 from apps.scheduler.backlog import waiting_job
 from apps.scheduler.models import Forecast
 from apps.scheduler.outlook import load_outlook
+from apps.scheduler.snapshots import Loaded
 from fairturn.domain.states import State
 from fairturn.simulator.apart import Forecaster
 from fairturn.simulator.forecast import SECONDS, Doubt, KnownJob, Outlook, Start, forecast
@@ -68,8 +69,8 @@ class StoredEstimates:
         return Forecast.objects.filter(made_at__gt=timezone.now() - STALE_AFTER).first()
 
 
-def for_draft(job: Job, stored: StoredTree) -> Estimate:
-    made_at, outlook = timezone.now(), load_outlook(stored)
+def for_draft(job: Job, stored: StoredTree, loaded: Loaded | None = None) -> Estimate:
+    made_at, outlook = timezone.now(), load_outlook(stored, loaded)
     waiting = replace(waiting_job(job), id=max(outlook.jobs, default=0) + 1)
     after = [parent.pk for parent in job.parents if parent.state != State.SUCCEEDED]
     jobs = {**outlook.jobs, waiting.id: KnownJob(waiting, kinds_of(waiting.lane, job.name), after=after)}

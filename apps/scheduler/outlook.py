@@ -12,7 +12,7 @@ from apps.jobs.models import Attempt, Job, Lane
 from apps.jobs.selectors import QUEUE_ORDER
 from apps.queues.models import Queue
 from apps.quotas.selectors import StoredTree
-from apps.scheduler.snapshots import load_snapshot
+from apps.scheduler.snapshots import Loaded, load_snapshot
 from fairturn.domain.states import Outcome, State
 from fairturn.engine import backlog
 from fairturn.engine.backlog import MemoryBacklog, WaitingJob
@@ -29,8 +29,8 @@ FEWEST_ARRIVALS = 20
 _REQUEUED = (Outcome.PREEMPTED, Outcome.RECYCLED, Outcome.LOST)
 
 
-def load_outlook(stored: StoredTree) -> Outlook:
-    snapshot, attempts = load_snapshot(stored, hopeful=True)
+def load_outlook(stored: StoredTree, loaded: Loaded | None = None) -> Outlook:
+    snapshot, attempts = loaded or load_snapshot(stored, hopeful=True)
     reader, parents = _Reader(), dependencies.unmet_edges()
     jobs = reader.jobs(Job.objects.filter(pk__in=[*attempts, *(hold.job.id for hold in snapshot.holds)]))
     queued = Job.objects.filter(state=State.QUEUED).order_by(*QUEUE_ORDER)

@@ -69,7 +69,7 @@ def statuses_of(
         guarantee = tree.guarantees[name]
         lent = () if node is tree.root else tree.governed
         borrowed = nonzero({each: max(0, use.get(each, 0) - guarantee.get(each, 0)) for each in lent})
-        budget = _budget_status(name, node.budget, meter, now) if node.budget else None
+        budget = budget_status(name, node.budget, meter, now) if node.budget else None
         free: dict[str, int] = {}
         ceiling: dict[str, int] = {}
         for above in tree.upwards(name):
@@ -81,7 +81,7 @@ def statuses_of(
     return statuses
 
 
-def _budget_status(quota: str, budget: Budget, meter: Meter, now: float) -> BudgetStatus:
+def budget_status(quota: str, budget: Budget, meter: Meter, now: float) -> BudgetStatus:
     spent = meter.spent(quota, budget.per, now)
     units = {name: MONEY_UNIT if name == COST else UNIT for name in budget.amounts}
     return BudgetStatus(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
 from types import SimpleNamespace
+from typing import TypeAlias
 
 from django.db.models import Prefetch
 from django.utils import timezone
@@ -20,6 +21,8 @@ from fairturn.domain.resources import times, total
 from fairturn.engine import elastic
 from fairturn.engine.placement import Placed, from_stored
 from fairturn.engine.snapshot import ActiveJob, Hold, Snapshot
+
+Loaded: TypeAlias = tuple[Snapshot, dict[int, models.Attempt]]
 
 # What the engine needs of an open allocation, its attempt and its job.
 _COLUMNS = {
@@ -39,7 +42,7 @@ _COLUMNS = {
 _columns_of = attrgetter(*(path.replace("__", ".") for path in _COLUMNS.values()))
 
 
-def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> tuple[Snapshot, dict[int, models.Attempt]]:
+def load_snapshot(stored: StoredTree, *, hopeful: bool = False) -> Loaded:
     """Also gives the open attempt of each active job.
 
     The queries see different moments, but only a pass adds use, so under the lease any error is on the safe side.

@@ -24,7 +24,7 @@ from apps.scheduler.backlog import waiting_job
 from apps.scheduler.estimates import Estimate, StoredEstimates
 from apps.scheduler.explaining import explainer_of
 from apps.scheduler.positions import DEEPEST_POSITION, fronts, positions_of
-from apps.scheduler.snapshots import load_view
+from apps.scheduler.snapshots import load_snapshot, load_view
 from fairturn.domain.durations import format_duration
 from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import ADMITTED, State
@@ -102,10 +102,13 @@ def draft_status(job: Job, *, forecast: bool = True) -> JobStatus:
     A forecast may take seconds. Without it, the estimate is None unless it is plain, as for a job that starts at once.
     """
     reader = StatusReader()
+    loaded = load_snapshot(reader.stored, hopeful=True) if forecast else None
+    if loaded:
+        reader.snapshot = loaded[0]
     standing, position = reader.standing(job), reader.draft_position(job)
     estimate = reader.plain_estimate(standing, position)
     if estimate is None and forecast:
-        estimate = estimates.for_draft(job, reader.stored)
+        estimate = estimates.for_draft(job, reader.stored, loaded)
     return JobStatus(job, standing.reason, position, estimate=estimate)
 
 
@@ -138,7 +141,7 @@ class StatusReader:
 
     @cached_property
     def _outage(self) -> str | None:
-        return sync.outage()
+        return sync.holdup()
 
     def of_jobs(self, jobs: Sequence[Job]) -> list[JobStatus]:
         prefetch_related_objects(jobs, "attempts__allocations")
@@ -184,7 +187,7 @@ class StatusReader:
         if standing.needs_a_person:
             return Estimate(note="It cannot start until the configuration changes", made_at=now)
         if self._outage:
-            return Estimate(note="Nothing starts until the backend is back", made_at=now)
+            return Estimate(note="Nothing starts until this is mended", made_at=now)
         # Those ahead of it may take the room.
         return Estimate(now, now, now, made_at=now) if standing.can_start and position == 1 else None
 

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 
-from apps.notifications import selectors
+from apps.accounts.selectors import managed_departments
 from apps.notifications.models import Channel, Endings, Subscription
 from fairturn.domain.errors import Refusal
 from fairturn.domain.fields import Field, read_data
@@ -69,7 +69,7 @@ class SubscriptionForm(TopicsForm):
     def __init__(self, data: Any, user: User, *, has_mail: bool, has_webhooks: bool) -> None:
         super().__init__(data, initial={"address": user.email if has_mail else ""})
         channels = [each for each in Channel.choices if (has_mail if each[0] == Channel.EMAIL else has_webhooks)]
-        managed = [(each.name, f"The department {each.name}") for each in selectors.managed_departments(user)]
+        managed = [(each.name, f"The department {each.name}") for each in managed_departments(user)]
         managed += [(_WHOLE_SITE, "The whole site")] * user.is_superuser
         self.fields["channel"] = _menu("Send by", channels)
         self.fields["department"] = _menu("About", [("", "My own jobs"), *managed])

@@ -59,6 +59,13 @@ def count(name: str) -> int | None:
     return int(text(name)) if text(name) else None
 
 
+def choice(name: str, default: str, *others: str) -> str:
+    value = text(name).lower() or default
+    if value not in (default, *others):
+        raise InvalidInput(f"must be {' or '.join((default, *others))}, not {quoted(value)}", field=name)
+    return value
+
+
 def hosts(name: str) -> list[str]:
     for host in texts(name):
         if "/" in host or (":" in host and not host.endswith("]")):

@@ -51,7 +51,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "fairturn_web",
-    "django.contrib.admin",
+    "apps.siteconfig.admin_app.FairturnAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -131,6 +131,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 
+_rate_limit = environment.count("FAIRTURN_RATE_LIMIT")
+FAIRTURN_RATE_LIMIT = 12_000 if _rate_limit is None else _rate_limit
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["fairturn.api.access.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["fairturn.api.access.TokenAllows"],
@@ -138,6 +140,7 @@ REST_FRAMEWORK = {
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "fairturn.api.bodies.OneFormat",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_THROTTLE_CLASSES": ["fairturn.api.rates.UserRate"],
     "EXCEPTION_HANDLER": "fairturn.api.problems.handle_exception",
 }
 SPECTACULAR_SETTINGS = {"TITLE": "Fairturn", "VERSION": "1", "SCHEMA_PATH_PREFIX": "/api/v1"}
@@ -159,8 +162,16 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"},
+        "json": {"()": "fairturn.log_format.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": environment.choice("FAIRTURN_LOG_FORMAT", "plain", "json"),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "apps": {"level": "INFO"},

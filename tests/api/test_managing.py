@@ -100,7 +100,7 @@ def test_a_members_limit_is_set_seen_and_cleared(site, api):
     assert "max: {memory: 1Gi, nvidia.com/gpu: 0}" in site.export()
     assert limits(site.intern) == {"text-intern": {"memory": 2**30, "nvidia.com/gpu": 0}}
     assert list(limits(site.engineer)) == ["text-engineer", "text-intern"]
-    for body in ({}, {"max": {"gpus": 1}}, {"max": {"cpu": -1}}, {"max": 4}, {"role": "algorithm-engineer"}):
+    for body in ({}, {"max": {"gpus": 1}}, {"max": {"cpu": -1}}, {"max": 4}, {"role": "boss"}):
         assert api(site.engineer, "PATCH", "members/text-intern/", body).status_code == 400
     assert api(site.engineer, "PATCH", "members/text-intern/", {"max": None}).json()["max"] == {}
     assert site.export() == before

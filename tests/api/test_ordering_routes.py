@@ -89,3 +89,14 @@ def test_room_in_quotas_and_on_nodes(site, call):
     assert ([node["name"] for node in rest["results"]], rest["next"]) == (["a/10"], None)
     assert len(call(site.intern, "pools/a/nodes/?fullness=idle&q=A/1").json()["results"]) == 1
     assert call(site.intern, "pools/b/nodes/").status_code == 404
+
+
+def test_the_list_is_searched_and_sorted_across_pages(site, call):
+    for name in ("grid-b", "other", "grid-a"):
+        site.submit(site.intern, name=name)
+    first = call(site.intern, "jobs/?q=GRID&mine=true&sort=name&limit=1").json()
+    second = call(site.intern, first["next"].partition("/api/v1/")[2]).json()
+    assert ([job["name"] for job in first["results"] + second["results"]], second["next"]) == (
+        ["grid-a", "grid-b"],
+        None,
+    )

@@ -8,6 +8,8 @@ from playwright.sync_api import sync_playwright
 from support import servers
 
 PATIENT = {"timeout": 120_000}
+# Preloading fetches stylesheets by script, which the security policy refuses.
+_AXE = {"resultTypes": ["violations"], "preload": False}
 PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 
 
@@ -44,7 +46,7 @@ def faults(page):
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
         page.set_viewport_size(size)
         page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        for violation in Axe().run(page).response["violations"]:
+        for violation in Axe().run(page, options=_AXE).response["violations"]:
             if violation["impact"] in ("serious", "critical"):
                 found += [f"{scheme}: {violation['id']} at {node['html'][:120]}" for node in violation["nodes"][:3]]
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):

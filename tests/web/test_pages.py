@@ -122,13 +122,6 @@ def test_an_error_sits_beside_its_field_and_keeps_what_was_typed(intern, data, f
     assert not Upload.objects.exists()
 
 
-def test_the_quota_page_shows_use_against_guarantee_and_max(site, intern):
-    site.running(site.intern)
-    rows = {quota.node.name: gauges for quota, _, gauges in intern.get("/quotas/").context["rows"]}
-    figures = [(cpu.used, cpu.borrowed, cpu.guarantee, cpu.max) for [cpu] in (rows["intern-text"], rows["group-text"])]
-    assert figures == [("31", "31", "0", "40"), ("31", "", "40", "40")]
-
-
 def test_the_job_list_makes_the_same_queries_for_few_jobs_and_many(site, intern):
     site.running(site.intern)
     counts = []

@@ -1,6 +1,6 @@
 from apps.jobs.models.adoptions import Adoption
 from apps.jobs.models.attempts import Allocation, Attempt, LogChunk, PodRecord
-from apps.jobs.models.events import Event
+from apps.jobs.models.events import Event, Feed
 from apps.jobs.models.jobs import Hold, Job, Lane, Wakeup
 from apps.jobs.models.manifests import Manifest
 from apps.jobs.models.ray_submissions import RaySubmission
@@ -13,6 +13,7 @@ __all__ = [
     "Allocation",
     "Attempt",
     "Event",
+    "Feed",
     "Hold",
     "Job",
     "Lane",

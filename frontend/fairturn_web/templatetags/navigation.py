@@ -18,7 +18,7 @@ _SECTIONS = {
     "Quotas": {"quotas": "Quotas", "members": "Members"},
     "Pools": {"pools": "Pools"},
     "Usage": {"usage": "Usage", "idle-gpus": "Idle GPUs"},
-    "Account": {"account": "Account", "notifications": "Notifications"},
+    "Account": {"account": "Account", "notifications": "Notifications", "service-accounts": "Service accounts"},
 }
 
 

@@ -64,7 +64,7 @@ def job_list(request: SignedInRequest) -> HttpResponse:
     except InvalidInput as refusal:
         jobs, cursor, problem = [], None, refusal.problem
     user = request.user
-    managed, leaves = selectors.managed_departments(user), reader.stored.own_leaves(user)
+    managed, leaves = selectors.managed_department_ids(user), reader.stored.own_leaves(user)
     theirs = (job for job in jobs if user.is_superuser or job.user_id == user.pk or job.department_id in managed)
     tickable = {job.pk for job in theirs if job.state not in FINISHED}
     context = {

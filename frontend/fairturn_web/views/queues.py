@@ -31,7 +31,7 @@ def queues(request: SignedInRequest) -> HttpResponse:
     shown = Paginator([chosen] if chosen else leaves, _MOST_QUEUES).get_page(query["page"].text())
     start = query["after"].integer(least=0, most=DEEPEST_POSITION - 1) if chosen else 0
     depth = _MOST_JOBS if chosen else min(_MOST_OF_SEVERAL, _MOST_JOBS // max(1, len(shown)))
-    places, managed = range(start, min(start + depth, DEEPEST_POSITION)), selectors.managed_departments(user)
+    places, managed = range(start, min(start + depth, DEEPEST_POSITION)), selectors.managed_department_ids(user)
     rows = [
         {
             "status": status,

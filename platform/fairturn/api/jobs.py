@@ -11,11 +11,12 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.accounts.actions import Action
-from apps.jobs import control, dependencies, logs, selectors, submission, uploads
+from apps.jobs import control, dependencies, listing, logs, selectors, submission, uploads
 from apps.jobs.models import Upload
 from apps.scheduler.status import draft_status, job_status, job_statuses
 from fairturn.api import bodies, repeats
 from fairturn.api.access import caller
+from fairturn.api.ordering import LIST_PARAMETERS
 from fairturn.api.serializers import (
     PROBLEMS,
     JobChangeSerializer,
@@ -41,18 +42,16 @@ class Jobs(APIView):
     @extend_schema(
         operation_id="jobs_list",
         parameters=[
-            OpenApiParameter("state", description="One state, or several with commas."),
-            OpenApiParameter("quota"),
-            OpenApiParameter("user"),
+            *LIST_PARAMETERS,
             OpenApiParameter("limit", int, description="At most 1000; by default 100."),
             OpenApiParameter("cursor", description="From `next`."),
         ],
         responses={200: page_of(JobSerializer), **PROBLEMS},
     )
     def get(self, request: Request) -> Response:
-        """The jobs of the caller's departments, newest first."""
-        query = bodies.query(request, "state", "quota", "user", "limit", "cursor")
-        jobs, cursor = selectors.job_page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
+        """The jobs of the caller's departments, by default the newest first."""
+        query = bodies.query(request, *listing.FILTERS, "sort", "limit", "cursor")
+        jobs, cursor = listing.job_page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
         dependencies.prefetch_parents(jobs)
         next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
         return Response(page(JobSerializer, job_statuses(jobs), next_url))

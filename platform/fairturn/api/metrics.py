@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from apps.accounts import tokens
+from apps.accounts.actions import Action
 from fairturn import environment
 
 
@@ -27,4 +28,4 @@ def _opens(secret: str) -> bool:
     if (own := environment.text("FAIRTURN_METRICS_TOKEN")) and secrets.compare_digest(secret.encode(), own.encode()):
         return True
     token = tokens.find(secret)
-    return token is not None and token.user.is_superuser
+    return token is not None and token.user.is_superuser and Action.READ in token.allowed_actions

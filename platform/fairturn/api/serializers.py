@@ -5,10 +5,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field, inline_serializer
 from rest_framework import serializers
 
-from apps.accounts.models import Token
 from apps.billing.amounts import Use
 from apps.billing.documents import use_data
 from apps.billing.estimates import estimate_cost
+from apps.billing.prospects import would_borrow
 from apps.jobs.models import Attempt
 from apps.jobs.selectors import jobs_left, queue_state, time_left
 from apps.scheduler.quota_status import QuotaStatus
@@ -128,6 +128,8 @@ class JobSerializer(UseSerializer):
     warnings = serializers.ListField(source="job.warnings", child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
     cost_estimate = serializers.SerializerMethodField(help_text="For a dry run.")
+    would_borrow = serializers.SerializerMethodField(help_text="For a dry run: it would be outside its guarantee.")
+    sweep = serializers.CharField(source="job.sweep_id", allow_null=True)
 
     def to_representation(self, instance: JobStatus) -> dict[str, Any]:
         return super().to_representation(instance) | use_data(Use.of(instance.attempts))
@@ -135,6 +137,9 @@ class JobSerializer(UseSerializer):
     @extend_schema_field(CostEstimateSerializer(allow_null=True))
     def get_cost_estimate(self, status: JobStatus) -> dict[str, Any] | None:
         return None if status.job.pk else CostEstimateSerializer(estimate_cost(status.job)).data
+
+    def get_would_borrow(self, status: JobStatus) -> bool | None:
+        return None if status.job.pk else would_borrow(status.job)
 
     def get_after(self, status: JobStatus) -> list[str]:
         return [str(parent.pk) for parent in status.job.parents]
@@ -207,25 +212,6 @@ class PoolSerializer(Serializer):
     max_nodes = serializers.IntegerField(source="rules.max_nodes")
     size = AmountsField(help_text="Of the usable nodes.")
     free = AmountsField()
-
-
-class TokenSerializer(Serializer):
-    id = serializers.CharField(source="pk")
-    name = serializers.CharField()
-    user = serializers.CharField(source="user.username")
-    scope = serializers.ChoiceField(Token.Scope.values)
-    expires_at = serializers.DateTimeField()
-
-
-class NewTokenSerializer(TokenSerializer):
-    token = serializers.CharField(help_text="Shown only this once.")
-
-
-class TokenRequestSerializer(Serializer):
-    name = serializers.CharField(max_length=100)
-    user = serializers.CharField(required=False, help_text="For site admins.")
-    scope = serializers.ChoiceField(Token.Scope.values, required=False)
-    expires_in = serializers.CharField(required=False, help_text="A duration such as 90d. By default a year.")
 
 
 class JobChangeSerializer(Serializer):
