@@ -66,6 +66,7 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
         stored.settings,
         checkpoints_for(job, owner),
         owner.pod_defaults if owner else {},
+        modules=uploads.modules_for(attempt, job),
     )
     return with_default_env(prepared, on_kubernetes=backend.is_kubernetes)
 

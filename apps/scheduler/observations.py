@@ -54,6 +54,7 @@ def record(attempt: Attempt, target: Target, seen: Observation) -> None:
         cause = f"{seen.cause}. {attempt.trouble}" if is_a_clue else seen.cause
         if seen.lost_group and _is_on_spot(attempt, seen.lost_group):
             cause = f"Its spot capacity was reclaimed. {cause}"
+        attempts.update(attempt, exit_code=seen.exit_code or attempt.exit_code)
         attempts.stop(attempt, Ending(outcome, cause, seen.final))
         attempt.refresh_from_db()
 

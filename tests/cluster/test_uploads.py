@@ -14,6 +14,7 @@ import yaml
 from fairturn.backends.local.isolation import prepare_environment
 from support.cluster import path
 from support.manifests import rayjob
+from support.ray_client import Follower, sdk
 from support.ray_head import own_output, ray_head
 from support.site import zipped
 from support.waiting import eventually
@@ -82,6 +83,24 @@ def test_a_manifests_code_and_options_go_through_its_submitter(fairturn, submit_
         submitter(fairturn, client.submit(manifest, upload=client.upload(zipped({"word.txt": "uploaded"}))))
     )
     assert ("\nuploaded{" in log, '"run": "nightly"' in log) == (True, True)
+
+
+def test_a_job_from_rays_client_reaches_ray_with_its_code_and_modules(fairturn, submit_to_ray, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code" / "main.py").write_text("import words; print(words.WORD)")
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words" / "__init__.py").write_text("WORD = 'from a module'")
+    client = sdk(fairturn.admin.url, "lab", fairturn.client("lab-member").token)
+    runtime_env = {"working_dir": str(tmp_path / "code"), "py_modules": [str(tmp_path / "words")]}
+    name = client.submit_job(entrypoint="python main.py", runtime_env=runtime_env, entrypoint_num_cpus=2)
+    job, follower = fairturn.named("main"), Follower(client, name)
+    assert job["demand"]["cpu"] == 2
+    assert "\nfrom a module\n" in submit_to_ray(submitter(fairturn, job))
+
+    fairturn.finish(job, "FAILED")
+    assert follower.to_the_end().endswith(fairturn.log(job))
+    info = client.get_job_info(name)
+    assert (info.status, info.driver_exit_code, "Job submission server" in follower.text) == ("FAILED", 1, True)
 
 
 def status_of(url):

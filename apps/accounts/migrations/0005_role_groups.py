@@ -4,15 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0004_hardware'),
+        ("accounts", "0004_hardware"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='role',
-            name='groups',
-            field=models.JSONField(blank=True, default=list, help_text='Whoever signs on with one of these has the role.'),
+            model_name="role",
+            name="groups",
+            field=models.JSONField(
+                blank=True, default=list, help_text="Whoever signs on with one of these has the role."
+            ),
         ),
     ]

@@ -3,7 +3,7 @@ from apps.jobs.models.attempts import Allocation, Attempt, LogChunk, PodRecord
 from apps.jobs.models.events import Event
 from apps.jobs.models.jobs import Hold, Job, Lane, Wakeup
 from apps.jobs.models.manifests import Manifest
-from apps.jobs.models.ray_submissions import RaySubmission
+from apps.jobs.models.ray_submissions import RayPackage, RaySubmission
 from apps.jobs.models.sweeps import Sweep
 from apps.jobs.models.templates import Template
 from apps.jobs.models.uploads import StoredChunk, Upload
@@ -19,6 +19,7 @@ __all__ = [
     "LogChunk",
     "Manifest",
     "PodRecord",
+    "RayPackage",
     "RaySubmission",
     "StoredChunk",
     "Sweep",

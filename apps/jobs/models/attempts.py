@@ -50,6 +50,7 @@ class Attempt(models.Model):
     # Set when it is told to stop, or seen to have ended.
     outcome = models.CharField(max_length=10, blank=True, choices=[(each.value, each.value) for each in Outcome])
     cause = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True, help_text="The entrypoint's, if it failed with one.")
     final = models.BooleanField(default=False, help_text="It failed in a way that no retry would mend.")
     grace_ends_at = models.DateTimeField(null=True, help_text="It is preempted, but may run until then.")
     evidence_saved = models.BooleanField(default=False, help_text="Its log and pods are on record, so they may go.")

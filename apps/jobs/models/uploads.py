@@ -4,12 +4,12 @@ from django.utils import timezone
 
 
 class Upload(models.Model):
-    """A zipped working directory."""
+    """A zipped working directory, or a module."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     digest = models.CharField(max_length=64)
     file = models.FileField(max_length=200)
-    created_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=timezone.now, help_text="When it was last sent.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "digest"], name="one_copy_of_an_upload")]

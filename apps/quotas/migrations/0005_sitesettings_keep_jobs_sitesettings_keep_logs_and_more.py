@@ -4,30 +4,29 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('quotas', '0004_hardware'),
+        ("quotas", "0004_hardware"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='sitesettings',
-            name='keep_jobs',
+            model_name="sitesettings",
+            name="keep_jobs",
             field=models.FloatField(default=0),
         ),
         migrations.AddField(
-            model_name='sitesettings',
-            name='keep_logs',
+            model_name="sitesettings",
+            name="keep_logs",
             field=models.FloatField(default=0),
         ),
         migrations.AddField(
-            model_name='sitesettings',
-            name='keep_uploads',
+            model_name="sitesettings",
+            name="keep_uploads",
             field=models.FloatField(default=0),
         ),
         migrations.AddField(
-            model_name='sitesettings',
-            name='webhook_hosts',
+            model_name="sitesettings",
+            name="webhook_hosts",
             field=models.JSONField(blank=True, default=list),
         ),
     ]

@@ -18,9 +18,11 @@ _BLOCK = 2**20
 
 @require_safe
 @never_cache
-def download(request: HttpRequest, attempt: str, signature: str, *, wrapped: bool) -> HttpResponseBase:
+def download(
+    request: HttpRequest, attempt: str, signature: str, *, wrapped: bool, module: str = ""
+) -> HttpResponseBase:
     try:
-        upload = uploads.find_signed(f"{attempt}/{signature}")
+        upload = uploads.find_signed(f"{attempt}/{signature}", module)
     except NotFound as refusal:
         return HttpResponse(f"{refusal}\n", content_type="text/plain", status=HTTPStatus.NOT_FOUND)
     if wrapped:
@@ -28,6 +30,11 @@ def download(request: HttpRequest, attempt: str, signature: str, *, wrapped: boo
     file = upload.file.open("rb")
     blocks = iter(lambda: file.read(_BLOCK), b"")
     return StreamingHttpResponse(blocks, content_type="application/zip", headers={"Content-Length": upload.file.size})
+
+
+def download_module(request: HttpRequest, attempt: str, signature: str, digest: str, name: str) -> HttpResponseBase:
+    """Ray takes a wheel's name from its address."""
+    return download(request, attempt, signature, wrapped=name == uploads.WRAPPED, module=digest)
 
 
 def _for_rays_downloader(upload: Upload) -> FileResponse:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any, Protocol, Self
 
 from fairturn.domain.jobspec import JobSpec
+from fairturn.domain.modules import package_name
 from fairturn.domain.nodefilters import Terms, Toleration
 from fairturn.domain.resources import Resources
 from fairturn.domain.site.model import Settings
@@ -103,7 +104,7 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    """A zipped working directory."""
+    """A zipped working directory, or a module."""
 
     digest: str
     read: Callable[[], bytes]
@@ -111,6 +112,13 @@ class Code:
     """Where pods can fetch it."""
     wrapped_url: str = ""
     """The same for Ray's own downloader, which takes a lone top folder for wrapping and strips it."""
+    wheel: str = ""
+    """The name of its file, if it is one."""
+
+    @property
+    def package(self) -> str:
+        """Its name on Ray."""
+        return package_name(self.digest, self.wheel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +156,8 @@ class Launch:
     pod_defaults: Mapping[str, Any] = field(default_factory=dict)
     record: Callable[[Sequence[Mapping[str, Any]]], None] = lambda documents: None
     """Is given what the backend is about to send, so that even what is refused can be looked at."""
+    modules: Mapping[str, Code] = field(default_factory=dict)
+    """The uploaded `py_modules`, by their addresses in the runtime environment."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +219,12 @@ class Observation:
     """By elastic group: the pods that its cluster wants."""
     lost_group: str = ""
     """The group whose node went away, if that is why it was lost."""
+    exit_code: int | None = None
+    """The entrypoint's, if that is why it failed."""
+
+    @classmethod
+    def of_exit(cls, code: int) -> Self:
+        return cls(Phase.FAILED, f"The entrypoint exited with code {code}", exit_code=code)
 
     @property
     def has_ended(self) -> bool:

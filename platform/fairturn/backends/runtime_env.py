@@ -31,6 +31,12 @@ def working_dir_notes(runtime_env: Mapping[str, Any], *, has_code: bool) -> list
     return [f"The working_dir {runtime_env['working_dir']} is ignored: upload the code with --working-dir"]
 
 
+def with_modules(runtime_env: Mapping[str, Any], addresses: Mapping[str, str]) -> dict[str, Any]:
+    """With each uploaded module at the address where Ray will find it."""
+    modules = [addresses.get(each, each) for each in runtime_env.get("py_modules", ())]
+    return dict(runtime_env) | ({"py_modules": modules} if modules else {})
+
+
 def portable(stated: Mapping[str, Any]) -> dict[str, Any]:
     runtime_env = dict(stated)
     if "://" not in runtime_env.get("working_dir", "://"):

@@ -13,6 +13,8 @@ HEAD = "head"
 SUBMITTER = "submitter"
 ENTRYPOINT = "entrypoint"
 """The group of a job that runs on someone else's cluster. It is charged, but has no pod."""
+RAY_NAMES = {"google.com/tpu": "TPU", "aws.amazon.com/neuroncore": "neuron_cores", "habana.ai/gaudi": "HPU"}
+"""What Ray calls these resources."""
 
 
 def worker_group(name: str) -> str:
@@ -105,6 +107,8 @@ class JobSpec:
     """The content of those beside the RayJob, by name."""
     after: tuple[str, ...] = ()
     """The jobs that must succeed first: their ids, or in a scenario their names."""
+    ray_options: Mapping[str, Any] = field(default_factory=dict)
+    """If it came from Ray's client: its `metadata`, and whatever else Ray is sent beside what it runs."""
 
     @property
     def charges(self) -> list[Charge]:

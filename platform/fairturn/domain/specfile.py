@@ -30,7 +30,7 @@ _RUNTIME_ENV_KEYS = (
         "worker_process_setup_hook",
         "working_dir",
     ),
-    *("_nsight", "_rocprof_sys"),
+    *("_inject_current_ray", "_nsight", "_ray_commit", "_ray_release", "_rocprof_sys"),
 )
 _KEYS = (
     *("name", "quota", "entrypoint", "image", "runtime_env", "head", "workers", "priority", "preemptible"),
@@ -44,7 +44,7 @@ def read_spec(document: Field, *, needs_entrypoint: bool = True, extra_keys: Col
     paths: set[str] = set()
     mounts = {kind: _mounts(document[kind], paths, needs_path=kind == "volumes") for kind in ("secrets", "volumes")}
     return JobSpec(
-        name=read_job_name(document["name"]) if document["name"] else _name_from(entrypoint),
+        name=read_job_name(document["name"]) if document["name"] else name_from(entrypoint),
         groups=(_head(document), *_workers(document["workers"])),
         entrypoint=entrypoint,
         quota=document["quota"].text() or None,
@@ -128,7 +128,7 @@ def read_runtime_env(field: Field) -> dict[str, Any]:
     return runtime_env
 
 
-def _name_from(entrypoint: str) -> str:
+def name_from(entrypoint: str) -> str:
     script = re.search(r"([\w-]{1,60})\.(py|sh)\b", entrypoint)
     return script[1] if script else "job"
 

@@ -88,7 +88,7 @@ def _finished(rayjob: RayJob) -> Observation:
     if rayjob.status.get("jobStatus") != "FAILED" and _HEAD_WENT.search(message):
         return Observation(Phase.LOST, f"The Ray head was lost: {message}")
     if code := re.match(r"Job entrypoint command failed with exit code (-?\d+)", message):
-        return Observation(Phase.FAILED, f"The entrypoint exited with code {code[1]}")
+        return Observation.of_exit(int(code[1]))
     # Ray's message goes on with a traceback or the end of the log, whose last line says the most.
     lines = message.splitlines() or [reason or rayjob.stage]
     summary = lines[0] if len(lines) == 1 else f"{lines[0]} … {lines[-1].strip()}"

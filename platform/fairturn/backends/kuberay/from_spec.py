@@ -4,12 +4,11 @@ import json
 import re
 
 from fairturn.backends.kuberay.api import Json
-from fairturn.domain.jobspec import Group, JobSpec, own_name
+from fairturn.domain.jobspec import RAY_NAMES, Group, JobSpec, own_name
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import CPU, Resources, format_amount, nonzero
 
 _RAY_GPU = re.compile(r"/(.*gpu(\.shared)?|mig-.+)$|^gpu\.intel\.com/(i915|xe)$")
-_RAY_NAMES = {"google.com/tpu": "TPU", "aws.amazon.com/neuroncore": "neuron_cores", "habana.ai/gaudi": "HPU"}
 
 
 def manifest_for(spec: JobSpec, default_image: str) -> Json:
@@ -52,6 +51,6 @@ def _start_params(resources: Resources) -> dict[str, str]:
     params = {} if CPU in resources else {"num-cpus": "1"}
     if gpus := sum(amount // UNIT for name, amount in resources.items() if _RAY_GPU.search(name)):
         params["num-gpus"] = str(gpus)
-    if others := {ray: resources[name] // UNIT for name, ray in _RAY_NAMES.items() if name in resources}:
+    if others := {ray: resources[name] // UNIT for name, ray in RAY_NAMES.items() if name in resources}:
         params["resources"] = f"'{json.dumps(others)}'"  # KubeRay pastes it into a shell command
     return params

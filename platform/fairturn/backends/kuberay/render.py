@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from fairturn.backends.base import Launch
+from fairturn.backends.base import Code, Launch
 from fairturn.backends.kuberay import templates
 from fairturn.backends.kuberay.api import Json
 from fairturn.backends.kuberay.from_spec import manifest_for
@@ -16,7 +16,7 @@ from fairturn.backends.kuberay.gangs import gang_labels
 from fairturn.backends.kuberay.hardware import fit_hardware
 from fairturn.backends.kuberay.objects import SUBMITTER_CONTAINER
 from fairturn.backends.kuberay.pod_defaults import add_defaults
-from fairturn.backends.runtime_env import portable
+from fairturn.backends.runtime_env import portable, with_modules
 from fairturn.domain import metadata as keys
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.jobspec import HEAD, SUBMITTER, JobSpec, worker_group
@@ -57,6 +57,8 @@ def submission(spec: JobSpec) -> Json:
             raise InvalidInput(
                 "must be JSON in a string, such as '{\"TPU\": 1}'", field="spec.entrypointResources"
             ) from None
+    if spec.ray_options:
+        options |= {**spec.ray_options, "metadata": options.get("metadata", {}) | spec.ray_options["metadata"]}
     return {"entrypoint": spec.entrypoint, "runtime_env": portable(spec.runtime_env), **options}
 
 
@@ -136,15 +138,33 @@ def _hand_over(spec: Json, launch: Launch) -> None:
     else:
         spec["submitterPodTemplate"]["spec"]["restartPolicy"] = "Never"
 
-    if has_submitter and (job.manifest is None or code):
-        request = submission(job) | ({"code": {"url": code.url, "digest": code.digest}} if code else {})
+    if has_submitter and (job.manifest is None or job.ray_options or code or launch.modules):
+        request = submission(job) | ({"code": _download(code)} if code else {})
+        if launch.modules:
+            request["modules"] = {address: _download(module) for address, module in launch.modules.items()}
         container = spec["submitterPodTemplate"]["spec"]["containers"][0]
         container["command"] = ["python", "-c", templates.literal(_SUBMITTER_SCRIPT)]
         templates.set_env(container, {"FAIRTURN_SUBMISSION": json.dumps(request, ensure_ascii=False)})
-    elif code:
-        spec["runtimeEnvYAML"] = yaml.safe_dump(portable(job.runtime_env) | {"working_dir": code.wrapped_url})
+    elif job.ray_options or code or launch.modules:
+        spec |= _for_the_operator(launch)
     elif job.runtime_env and "runtimeEnvYAML" not in spec:
         spec["runtimeEnvYAML"] = yaml.safe_dump(dict(job.runtime_env) if job.manifest else portable(job.runtime_env))
+
+
+def _download(code: Code) -> Json:
+    return {"url": code.url, "digest": code.digest, "package": code.package}
+
+
+def _for_the_operator(launch: Launch) -> Json:
+    """The submission as fields of the RayJob, for when no submitter of ours sends it. Ray fetches the code itself."""
+    request = submission(launch.spec)
+    runtime_env = with_modules(request["runtime_env"], {key: each.wrapped_url for key, each in launch.modules.items()})
+    if launch.code:
+        runtime_env["working_dir"] = launch.code.wrapped_url
+    fields = {field: request[name] for field, name in _SUBMISSION_OPTIONS.items() if request.get(name)}
+    if "entrypointResources" in fields:
+        fields["entrypointResources"] = json.dumps(fields["entrypointResources"])
+    return fields | {"runtimeEnvYAML": yaml.safe_dump(runtime_env)}
 
 
 def _stock_submitter(spec: Json, default_image: str) -> Json:

@@ -8,6 +8,7 @@ from fairturn.backends.runtime_env import refuse_local_paths, working_dir_notes
 from fairturn.domain import metadata as keys
 from fairturn.domain.errors import InvalidInput, quoted
 from fairturn.domain.jobspec import ENTRYPOINT, JobSpec, own_name
+from fairturn.domain.modules import uploaded_modules
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import GPU, part_of_gpu
 from fairturn.domain.site.model import GangScheduler, Settings
@@ -19,7 +20,8 @@ _GROUP_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def review(spec: JobSpec, settings: Settings, *, has_code: bool, can_serve_code: bool) -> list[str]:
-    if has_code and not can_serve_code:
+    has_uploads = has_code or bool(uploaded_modules(spec.runtime_env))
+    if has_uploads and not can_serve_code:
         raise InvalidInput(
             "pods have no address at which to fetch uploaded code; a site admin must set FAIRTURN_INTERNAL_URL",
             field="upload",
@@ -31,10 +33,10 @@ def review(spec: JobSpec, settings: Settings, *, has_code: bool, can_serve_code:
     if len(json.dumps(render.submission(spec), ensure_ascii=False).encode()) > _LONGEST_SUBMISSION:
         raise InvalidInput(f"with the entrypoint, it is over {_LONGEST_SUBMISSION:,} bytes", field="runtime_env")
     notes = []
-    if has_code and render.submission_mode(spec, settings) != "K8sJobMode":
+    if has_uploads and render.submission_mode(spec, settings) != "K8sJobMode":
         notes.append("With no submitter pod, Ray fetches the code itself, which older versions do only over HTTPS")
     if spec.manifest is not None:
-        return notes + _review_manifest(spec, settings, has_code=has_code)
+        return notes + _review_manifest(spec, settings, has_code=has_uploads)
     refuse_local_paths(spec.runtime_env, has_code=has_code)
     return notes + working_dir_notes(spec.runtime_env, has_code=has_code)
 
@@ -58,8 +60,11 @@ def _review_manifest(job: JobSpec, settings: Settings, *, has_code: bool) -> lis
         raise InvalidInput("hands the RayJob to another controller; leave it out", field="spec.managedBy")
     if mode == "K8sJobMode" and settings.gang_scheduler is GangScheduler.KAI:
         raise InvalidInput("the site's gang scheduler, KAI, takes no submitter pod", field="spec.submitterPodTemplate")
-    if has_code and (mode == "InteractiveMode" or (mode == "K8sJobMode" and _has_own_command(spec))):
-        raise InvalidInput("this RayJob submits its own job to Ray, which would not get the code", field="upload")
+    if (has_code or job.ray_options) and (
+        mode == "InteractiveMode" or (mode == "K8sJobMode" and _has_own_command(spec))
+    ):
+        what, field = ("command", "template") if job.ray_options else ("code", "upload")
+        raise InvalidInput(f"this RayJob submits its own job to Ray, which would not get the {what}", field=field)
     for name, content in job.config_maps.items():
         if sum(len(text.encode()) for part in content.values() for text in part.values()) > _LARGEST_CONFIG_MAP:
             raise InvalidInput(f"the ConfigMap {quoted(name)} is over 1 MiB; upload the files instead")

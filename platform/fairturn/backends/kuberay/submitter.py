@@ -51,7 +51,7 @@ def ask_ray(method: str, url: str, body: bytes | IO[bytes] | None = None, size: 
 
 
 def pass_code_on(code: dict[str, str], ray: str) -> str:
-    package = f"_ray_pkg_{code['digest']}.zip"
+    package = code["package"]
     with tempfile.TemporaryFile() as file, _DIRECT.open(code["url"], timeout=60) as response:
         digest = hashlib.sha256()
         for chunk in iter(lambda: response.read(2**20), b""):
@@ -68,15 +68,22 @@ def pass_code_on(code: dict[str, str], ray: str) -> str:
 def main() -> None:
     job, job_id = json.loads(os.environ["FAIRTURN_SUBMISSION"]), os.environ["RAY_JOB_SUBMISSION_ID"]
     ray = "http://" + os.environ["RAY_DASHBOARD_ADDRESS"].split("://")[-1]
-    code = job.pop("code", None)
+    code, modules = job.pop("code", None), job.pop("modules", {})
 
     def is_known() -> bool:
         return ask_ray("GET", f"{ray}/api/jobs/{job_id}")
 
+    def fetch(code: dict[str, str]) -> Any:
+        return persist("fetch the job's code", lambda: pass_code_on(code, ray))
+
     # A submitter that replaces another finds the job there, and only follows it.
     if not persist("reach Ray", is_known):
+        runtime_env = job["runtime_env"]
         if code:
-            job["runtime_env"]["working_dir"] = persist("fetch the job's code", lambda: pass_code_on(code, ray))
+            runtime_env["working_dir"] = fetch(code)
+        if modules:
+            stated = runtime_env["py_modules"]
+            runtime_env["py_modules"] = [fetch(modules[each]) if each in modules else each for each in stated]
         body = json.dumps({**job, "submission_id": job_id}).encode()
         persist("submit the job", lambda: is_known() or ask_ray("POST", f"{ray}/api/jobs/", body))
     os.execvp("ray", ["ray", "job", "logs", "--address", ray, "--log-color", "false", "--follow", job_id])

@@ -29,6 +29,7 @@ from fairturn.backends.local import review
 from fairturn.backends.local.head import HeadAddress
 from fairturn.backends.local.mounts import entrypoint_with_mounts
 from fairturn.backends.local.processes import MARKER, kill_leftovers
+from fairturn.backends.runtime_env import with_modules
 from fairturn.domain.jobspec import JobSpec
 from fairturn.domain.site.model import Settings
 from fairturn.home import Home
@@ -62,6 +63,7 @@ class LocalRay:
             runtime_env["env_vars"][CHECKPOINT_DIR] = str(self._checkpoint_folder(launch.checkpoints))
         if launch.code:
             runtime_env["working_dir"] = self._upload(launch.code)
+        runtime_env = with_modules(runtime_env, {key: self._upload(code) for key, code in launch.modules.items()})
         address = self._address()
         entrypoint = entrypoint_with_mounts(launch.spec, address.mounts_folder(name))
         # The demand is not passed on: reserving it for the entrypoint would starve the job's own tasks.
@@ -69,7 +71,7 @@ class LocalRay:
             "submission_id": name,
             "entrypoint": address.gate(name).before(entrypoint),
             "runtime_env": runtime_env,
-            "metadata": _OWNER,
+            "metadata": launch.spec.ray_options.get("metadata", {}) | _OWNER,
         }
         launch.record([submission])
         if time.time() > launch.send_by:
@@ -139,7 +141,7 @@ class LocalRay:
         return folder
 
     def _upload(self, code: Code) -> str:
-        package = f"_ray_pkg_{code.digest}.zip"
+        package = code.package
         # Asking for a package also keeps Ray from collecting it before the job starts.
         if self._call("GET", f"/api/packages/gcs/{package}", also=_MISSING)[0] in _MISSING:
             self._call("PUT", f"/api/packages/gcs/{package}", code.read(), timeout=120)
@@ -173,7 +175,7 @@ def _ending(job: dict[str, Any]) -> Observation:
         return Observation(Phase.LOST, "It was stopped on Ray, not through Fairturn")
     kind, message = job.get("error_type") or "", job.get("message") or ""
     if kind == "JOB_ENTRYPOINT_COMMAND_ERROR":
-        return Observation(Phase.FAILED, f"The entrypoint exited with code {job['driver_exit_code']}")
+        return Observation.of_exit(job["driver_exit_code"])
     if kind == "RUNTIME_ENV_SETUP_FAILURE":
         return Observation(Phase.FAILED, f"The runtime environment could not be set up: {_last_line(message)}")
     if kind in ("JOB_SUPERVISOR_ACTOR_DIED", "JOB_SUPERVISOR_ACTOR_START_TIMEOUT"):

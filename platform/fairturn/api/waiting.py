@@ -1,0 +1,41 @@
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.jobs import selectors
+from apps.scheduler.status import job_status
+from fairturn.api import bodies
+from fairturn.api.access import caller
+from fairturn.api.serializers import PROBLEMS, JobSerializer
+
+USUAL_WAIT = 30
+LONGEST_WAIT = 60
+REPEAT = "fairturn.repeat"
+"""In the ASGI scope of a request that the router makes again, for a client that has asked once."""
+
+
+def is_repeat(request: Request) -> bool:
+    return REPEAT in request.META.get("asgi.scope", ())
+
+
+class JobWait(APIView):
+    @extend_schema(
+        operation_id="jobs_wait",
+        parameters=[
+            OpenApiParameter(
+                "timeout",
+                {"type": "integer", "minimum": 0, "maximum": LONGEST_WAIT, "default": USUAL_WAIT},
+                description="In seconds.",
+            )
+        ],
+        responses={200: JobSerializer, **PROBLEMS},
+    )
+    def get(self, request: Request, job_id: str) -> Response:
+        """The job, as soon as it has ended. After the timeout, or when the server stops, the job as it is."""
+        bodies.query(request, "timeout")["timeout"].integer(least=0, most=LONGEST_WAIT)  # the ASGI router waits
+        return Response(JobSerializer(job_status(selectors.get_job(caller(request), job_id))).data)
+
+
+URLS = [path("jobs/<str:job_id>/wait/", JobWait.as_view())]
