@@ -13,6 +13,7 @@ urlpatterns = [
     path("favicon.ico", lambda request: HttpResponse(status=204)),  # the admin's pages name no icon
     path("code/<slug:attempt>/<slug:signature>/code.zip", code.download, {"wrapped": False}),
     path("code/<slug:attempt>/<slug:signature>/wrapped.zip", code.download, {"wrapped": True}),
+    path("code/<slug:attempt>/<slug:signature>/<slug:digest>/<str:name>", code.download_module),
     path("attempt/<slug:attempt>/<slug:signature>/notice", attempt.notice),
     *(path(f"attempt/<slug:attempt>/<slug:signature>/{what}", attempt.report, {"what": what}) for what in REPORTS),
     path("api/v1/", include("fairturn.api.urls")),

@@ -21,6 +21,7 @@ from fairturn.api import (
     templates,
     tokens,
     usage,
+    waiting,
 )
 
 urlpatterns = [
@@ -48,6 +49,7 @@ urlpatterns = [
     *sweeps.URLS,
     *schedules.URLS,
     *events.URLS,
+    *waiting.URLS,
     *notifications.URLS,
     *catalogue.URLS,
     *sizing.URLS,

@@ -38,8 +38,11 @@ class Web(threading.Thread):
         self._listener = listener
         # Accepted sockets inherit it. Without it, a kept-alive client waits 40 ms between headers and body.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        from fairturn.asgi import application  # it loads Django
+
+        self._lookout = application.lookout
         config = uvicorn.Config(
-            "fairturn.asgi:application", lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=3
+            application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=3
         )
         config.load()
         self._server = uvicorn.Server(config)
@@ -48,6 +51,7 @@ class Web(threading.Thread):
         self._server.run([self._listener])
 
     def stop(self) -> None:
+        self._lookout.stop()
         self._server.should_exit = True
         self.join(timeout=5)
 
