@@ -12,12 +12,6 @@ from fairturn.api.serializers import PROBLEMS, JobSerializer
 
 USUAL_WAIT = 30
 LONGEST_WAIT = 60
-REPEAT = "fairturn.repeat"
-"""In the ASGI scope of a request that the router makes again, for a client that has asked once."""
-
-
-def is_repeat(request: Request) -> bool:
-    return REPEAT in request.META.get("asgi.scope", ())
 
 
 class JobWait(APIView):

@@ -35,6 +35,8 @@ class RayView(APIView):
 
 
 class Version(RayView):
+    any_token_reads = True  # the client asks before anything else
+
     def get(self, request: Request, quota: str = "") -> Response:
         """The quota is not checked here, where the client would hide the error's text."""
         return Response(
@@ -44,6 +46,7 @@ class Version(RayView):
 
 class Package(RayView):
     token_action = Action.SUBMIT
+    any_token_reads = True  # only whether the caller has sent it
 
     def get(self, request: Request, name: str, quota: str = "") -> HttpResponse:
         ray_submissions.own_leaf(caller(request), quota, StoredTree())  # before 100 MB are sent to a wrong address

@@ -1,1 +1,4 @@
 """Long polls and the log WebSocket. Ordinary views give every answer; this only decides when to ask them again."""
+
+ASKED_AGAIN = "fairturn.asked_again"
+"""In the ASGI scope of a request that is made again, for a client that has asked once."""

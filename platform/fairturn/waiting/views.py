@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from fairturn.api.waiting import REPEAT
+from fairturn.waiting import ASKED_AGAIN
 
-Scope = Message = dict[str, Any]
+Scope = dict[str, Any]
+Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
@@ -50,7 +51,7 @@ class View:
 
     async def ask_again(self, **changes: str) -> Answer:
         return await self._call(
-            self._scope | {REPEAT: True, "query_string": urlencode({**self.query, **changes}).encode()}
+            self._scope | {ASKED_AGAIN: True, "query_string": urlencode({**self.query, **changes}).encode()}
         )
 
     async def _call(self, scope: Scope) -> Answer:
