@@ -7,6 +7,8 @@ from django.conf import settings
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
+from fairturn.waiting import ASKED_AGAIN
+
 _MINUTE = 60
 
 
@@ -18,6 +20,8 @@ class UserRate(BaseThrottle):
 
     def allow_request(self, request: Request, view: object) -> bool:
         if not settings.FAIRTURN_RATE_LIMIT or request.user.pk is None:
+            return True
+        if ASKED_AGAIN in request.META.get("asgi.scope", ()):
             return True
         with self._lock:
             now = monotonic()
