@@ -40,7 +40,7 @@ class View:
         ]
         scheme = _PLAIN.get(scope["scheme"], scope["scheme"])
         self._django = django
-        self._scope = scope | {"type": "http", "method": "GET", "scheme": scheme, "headers": headers}
+        self._scope: Scope = scope | {"type": "http", "method": "GET", "scheme": scheme, "headers": headers}
         self.query: Mapping[str, str] = dict(parse_qsl(scope["query_string"].decode("latin-1")))
 
     def header(self, name: bytes) -> str:
