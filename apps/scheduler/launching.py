@@ -68,6 +68,7 @@ def _prepare(backend: Backend, attempt: Attempt, send_by: float) -> Launch:
         checkpoints_for(job, owner),
         owner.pod_defaults if owner else {},
         partial(manifests.record, attempt),
+        modules=uploads.modules_for(attempt, job),
     )
     return with_default_env(prepared, on_kubernetes=backend.is_kubernetes)
 

@@ -22,6 +22,7 @@ from fairturn.api import (
     templates,
     tokens,
     usage,
+    waiting,
 )
 
 _ROUTES = [
@@ -49,6 +50,7 @@ _ROUTES = [
     *sweeps.URLS,
     *schedules.URLS,
     *events.URLS,
+    *waiting.URLS,
     *notifications.URLS,
     *catalogue.URLS,
     *sizing.URLS,
