@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
-from apps.jobs.models import Job
+from apps.jobs.models import Job, Sweep
 from apps.jobs.selectors import parse_id, visible_jobs
 from apps.jobs.transitions import how_it_ended
 from fairturn.domain.errors import InvalidInput, quoted
 from fairturn.domain.states import WAITING, State
 
 MAX_PARENTS = 200
+MAX_THROUGH_SWEEPS = 1000
+"""Naming a sweep names each of its jobs."""
+_SWEEP = "sweep-"
 _NAMED_IN_A_REASON = 3
 
 
@@ -25,7 +28,7 @@ def find_parents(actor: User, after: Sequence[str], department_id: int | None) -
         return []
     if len(after) > MAX_PARENTS:
         raise InvalidInput(f"names {len(after):,} jobs; the most is {MAX_PARENTS}", field="after")
-    ids = {text: parse_id(text) for text in after}
+    ids = {text: parse_id(text) for text in after if not text.startswith(_SWEEP)}
     # A service account is in no department, but knows its own jobs.
     known = visible_jobs(actor) | Job.objects.filter(user=actor)
     found = {job.pk: job for job in known.filter(pk__in=filter(None, ids.values())).order_by("id")}
@@ -33,9 +36,25 @@ def find_parents(actor: User, after: Sequence[str], department_id: int | None) -
         if job_id not in found:
             hint = "; name a job by its id" if job_id is None else ""
             raise InvalidInput(f"there is no job {quoted(text)}{hint}", field="after")
-        if found[job_id].department_id != department_id:
-            raise InvalidInput(f"{found[job_id]} belongs to another department than this job", field="after")
+    for text in (text for text in after if text not in ids):
+        found |= {job.pk: job for job in _jobs_of_sweep(known, text, MAX_THROUGH_SWEEPS - len(found))}
+    if stranger := next((job for job in found.values() if job.department_id != department_id), None):
+        raise InvalidInput(f"{stranger} belongs to another department than this job", field="after")
     return list(found.values())
+
+
+def _jobs_of_sweep(known: QuerySet[Job], text: str, most: int) -> list[Job]:
+    sweep_id = parse_id(text.removeprefix(_SWEEP)) or 0
+    if not (jobs := list(known.filter(sweep=sweep_id).order_by("id")[: most + 1])):
+        raise InvalidInput(f"there is no sweep {quoted(text.removeprefix(_SWEEP))}", field="after")
+    sweep = Sweep.objects.get(pk=sweep_id)
+    if sweep.size > most:
+        raise InvalidInput(
+            f"{sweep} has {sweep.size:,} jobs, and a job can wait for {MAX_THROUGH_SWEEPS:,} in all", field="after"
+        )
+    if len(jobs) < sweep.size:
+        raise InvalidInput(f"some jobs of {sweep} are no longer kept, so how they ended is unknown", field="after")
+    return jobs
 
 
 def count_unmet(parents: Sequence[Job]) -> int:

@@ -12,29 +12,30 @@ from fairturn.engine import backlog
 
 
 def draft_lane(queue: Queue, user: User, like: backlog.Lane) -> Lane:
+    shape = [like.demand, like.preemptible, like.shape.key, float(like.time_limit or 0), like.was_preempted]
     return Lane(
         queue=queue,
         user=user,
-        shape=digest([like.demand, like.preemptible, like.shape.key, float(like.time_limit or 0), like.was_preempted]),
+        shape=digest([*shape, like.sweep] if like.sweep else shape),
         demand=like.demand,
         preemptible=like.preemptible,
         stored_shape=like.shape.to_stored(),
         time_limit=like.time_limit,
         was_preempted=like.was_preempted,
+        sweep_id=like.sweep or None,
     )
 
 
 def saved(draft: Lane) -> Lane:
-    names = ("demand", "preemptible", "stored_shape", "time_limit", "was_preempted")
+    names = ("demand", "preemptible", "stored_shape", "time_limit", "was_preempted", "sweep_id")
     values = {name: getattr(draft, name) for name in names}
     return Lane.objects.get_or_create(queue=draft.queue, user=draft.user, shape=draft.shape, defaults=values)[0]
 
 
 def for_engine(lane: Lane, leaf: str, user: str) -> backlog.Lane:
     shape = Shape.from_stored(lane.stored_shape)
-    return backlog.Lane(
-        lane.pk or 0, leaf, lane.demand, lane.preemptible, shape, user, lane.time_limit, lane.was_preempted
-    )
+    terms = (lane.time_limit, lane.was_preempted, lane.sweep_id or 0)
+    return backlog.Lane(lane.pk or 0, leaf, lane.demand, lane.preemptible, shape, user, *terms)
 
 
 def of_job(job: Job) -> backlog.Lane:

@@ -111,6 +111,17 @@ def unchecked(actor: User, submission: Submission, leaf: str, stored: StoredTree
 
 @transaction.atomic
 def enqueue(job: Job, message: str) -> None:
+    parents = job.parents
+    secure_place(job)
+    transitions.create(job, message)
+    if parents:
+        job.after.add(*parents)
+    audit.record(actor=job.user, action="job.submit", subject=str(job))
+    wake_scheduler()
+
+
+def secure_place(job: Job) -> None:
+    """Until the transaction ends, the draft's queue stays open and its parents stay as they are."""
     if job.unmet:
         # A pass locks jobs in any order, but only under this lock, so it cannot deadlock with those of the parents.
         SiteSettings.load(lock=True)
@@ -121,15 +132,9 @@ def enqueue(job: Job, message: str) -> None:
         raise InvalidInput(f"the leaf quota {job.queue.quota} has just been removed", field="quota")
     if job.drafted_after is not None:
         _refuse_if_draining(queue)
-    parents = job.parents
     if job.unmet:
-        job.unmet = dependencies.count_unmet(dependencies.lock_parents(parents))
+        job.unmet = dependencies.count_unmet(dependencies.lock_parents(job.parents))
     job.lane = lanes.saved(job.lane)
-    transitions.create(job, message)
-    if parents:
-        job.after.add(*parents)
-    audit.record(actor=job.user, action="job.submit", subject=str(job))
-    wake_scheduler()
 
 
 def _refuse_if_draining(queue: Queue) -> None:

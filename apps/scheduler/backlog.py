@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import F, OuterRef, Q, Subquery
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 
 from apps.jobs import lanes, models
 from apps.jobs.selectors import QUEUE_ORDER
-from fairturn.domain.states import State
-from fairturn.engine.backlog import WaitingJob
+from fairturn.domain.states import ADMITTED, State
+from fairturn.engine.backlog import Cap, WaitingJob
 
 _PAGE = 100
 _COLUMNS = ("id", "priority", "submitted_at")
@@ -19,6 +19,10 @@ _COLUMNS = ("id", "priority", "submitted_at")
 def waiting_job(job: models.Job) -> WaitingJob:
     """A job that is not saved yet comes after all others."""
     return WaitingJob(job.pk or sys.maxsize, lanes.of_job(job), job.priority, job.submitted_at.timestamp())
+
+
+def capped_sweeps() -> QuerySet[models.Sweep]:
+    return models.Sweep.objects.filter(ended_at=None).exclude(max_running=None)
 
 
 class SqlBacklog:
@@ -40,10 +44,17 @@ class SqlBacklog:
                 return
 
     @cached_property
+    def caps(self) -> dict[int, Cap]:
+        """Only a pass admits jobs, so under the lease a count can only have fallen since."""
+        admitted = models.Job.objects.filter(sweep=OuterRef("pk"), state__in=ADMITTED).values("sweep")
+        rows = capped_sweeps().annotate(admitted=Subquery(admitted.annotate(count=Count("*")).values("count")))
+        return {pk: Cap(most or 0, count or 0) for pk, most, count in rows.values_list("pk", "max_running", "admitted")}
+
+    @cached_property
     def _heads(self) -> list[WaitingJob]:
         """One index probe for each lane, however deep the lanes are."""
         first = self._queued.filter(lane=OuterRef("pk"))[:1]
-        rows = models.Lane.objects.annotate(
+        rows = models.Lane.objects.filter(sweep__ended_at=None).annotate(
             head=Subquery(first.values("id")),
             rank=Subquery(first.values("priority")),
             since=Subquery(first.values("submitted_at")),

@@ -20,7 +20,7 @@ from fairturn.simulator.forecast import ARRIVALS_WINDOW, KnownJob, Outlook
 from fairturn.simulator.runtimes import RunTimes, kinds_of
 
 DEEPEST = 1000
-"""In a queue."""
+"""In a queue, and in a sweep that has a cap."""
 MOST_JOBS = 10_000
 """Of those that wait, of those that ended, and of those that were submitted lately."""
 FEWEST_ARRIVALS = 20
@@ -35,20 +35,24 @@ def load_outlook(stored: StoredTree) -> Outlook:
     jobs = reader.jobs(Job.objects.filter(pk__in=[*attempts, *(hold.job.id for hold in snapshot.holds)]))
     queued = Job.objects.filter(state=State.QUEUED).order_by(*QUEUE_ORDER)
     queues = list(Queue.objects.filter(Exists(queued.filter(queue=OuterRef("pk")))).values_list("pk", flat=True))
-    for queue in queues:
-        jobs |= reader.jobs(queued.filter(queue=queue)[: min(DEEPEST, max(10, MOST_JOBS // len(queues)))])
+    # Other jobs pass a sweep that is at its cap, so it must not crowd them out of what is read.
+    caps = dict(snapshot.backlog.caps)
+    lines = [queued.filter(queue=queue).exclude(sweep__in=caps) for queue in queues]
+    lines += [queued.filter(sweep=sweep) for sweep in caps]
+    for line in lines:
+        jobs |= reader.front(line, min(DEEPEST, max(10, MOST_JOBS // len(lines))))
     for job_id in jobs.keys() & parents.keys():
         jobs[job_id] = replace(jobs[job_id], after=parents[job_id])
     for job_id, attempt in attempts.items():
         returns = attempt.outcome in _REQUEUED and not attempt.job.cancel_requested
         jobs[job_id] = replace(jobs[job_id], returns=returns, is_stuck=is_stuck(attempt, stored.settings))
     since = timezone.now() - timedelta(seconds=ARRIVALS_WINDOW)
-    latest = reader.jobs(
-        Job.objects.exclude(state__in=(State.CANCELLED, State.HELD)).order_by("-id")[:MOST_JOBS]
-    ).values()
+    # A sweep is no sign that as many jobs will come tomorrow.
+    singles = Job.objects.filter(lane__sweep=None).exclude(state__in=(State.CANCELLED, State.HELD))
+    latest = reader.jobs(singles.order_by("-id")[:MOST_JOBS]).values()
     arrivals = [job for job in reversed(latest) if job.waiting.submitted_at > since.timestamp()]
     arrivals = arrivals if len(arrivals) >= FEWEST_ARRIVALS else []
-    return Outlook(replace(snapshot, backlog=MemoryBacklog()), jobs, reader.run_times(), arrivals)
+    return Outlook(replace(snapshot, backlog=MemoryBacklog()), jobs, reader.run_times(), arrivals, caps)
 
 
 class _Reader:
@@ -68,6 +72,14 @@ class _Reader:
             )
             for lane, job_id, name, priority, submitted_at, not_before in rows
         }
+
+    def front(self, line: QuerySet[Job], depth: int) -> dict[int, KnownJob]:
+        jobs = self.jobs(line[: depth + 1])
+        if len(jobs) > depth:
+            jobs.popitem()
+            last = next(reversed(jobs))
+            jobs[last] = replace(jobs[last], hides_more=True)
+        return jobs
 
     def run_times(self) -> RunTimes:
         """Of the attempts that succeeded, for as long as they held their room."""

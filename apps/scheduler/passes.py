@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from django.db import transaction
 
-from apps.jobs import attempts, resizing, transitions, vetting, wake
-from apps.jobs.models import Attempt, Hold, Job
+from apps.jobs import attempts, resizing, sweeps, transitions, vetting, wake
+from apps.jobs.models import Attempt, Hold, Job, Sweep
 from apps.pools.models import Pool
 from apps.queues.models import Queue
 from apps.quotas.models import SiteSettings
@@ -40,6 +40,8 @@ class Decided:
     chooser: Chooser
     attempts: dict[int, Attempt]
     """The attempt that the plan means by each active job."""
+    caps: dict[int, int | None] = field(default_factory=dict)
+    """Those that it went by, for the sweeps whose jobs it starts or holds room for."""
 
 
 def run_pass() -> None:
@@ -47,6 +49,7 @@ def run_pass() -> None:
         if epoch is None:
             return
         wake.clear_flag()
+        sweeps.note_endings()
         decided = decide() if sync.is_current() else None
         if decided and commit(decided, epoch):
             wakeup.enqueue_reconcile()
@@ -59,13 +62,18 @@ def decide() -> Decided | None:
     stored = StoredTree()
     seen, open_attempts = load_snapshot(stored)
     planned = _keeper.plan(seen, max_turns=MAX_TURNS)
-    return Decided(planned, stored, seen.chooser, open_attempts) if planned else None
+    if not planned:
+        return None
+    jobs = [*(each.job for each in planned.admissions), *(claim.hold.job for claim in planned.claims)]
+    found = {job.lane.sweep: seen.backlog.caps.get(job.lane.sweep) for job in jobs if job.lane.sweep}
+    caps = {sweep: cap.most if cap else None for sweep, cap in found.items()}
+    return Decided(planned, stored, seen.chooser, open_attempts, caps)
 
 
 @transaction.atomic
 def commit(decided: Decided, epoch: int) -> bool:
-    """False, and nothing is written, if the lease was lost or the configuration changed."""
-    if not lease.renew(epoch) or SiteSettings.load(lock=True).version != decided.stored.version:
+    """False, and nothing is written, if the lease was lost, or the configuration or a sweep's cap changed."""
+    if not lease.renew(epoch) or not _rests_on_present_limits(decided):
         return False
     for job_id, ending in decided.plan.timeouts.items():
         _time_out(decided.attempts[job_id], ending)
@@ -87,6 +95,13 @@ def commit(decided: Decided, epoch: int) -> bool:
     for leaf, turn in decided.plan.turns.items():
         Queue.objects.filter(quota=decided.stored.rows[leaf]).update(last_turn=turn)
     return True
+
+
+def _rests_on_present_limits(decided: Decided) -> bool:
+    """Whoever changes either takes this lock."""
+    if SiteSettings.load(lock=True).version != decided.stored.version:
+        return False
+    return dict(Sweep.objects.filter(pk__in=decided.caps).values_list("pk", "max_running")) == decided.caps
 
 
 def _time_out(attempt: Attempt, ending: Ending) -> None:

@@ -26,6 +26,7 @@ class Lane(models.Model):
     stored_shape = models.JSONField(default=dict)
     time_limit = models.FloatField(null=True)
     was_preempted = models.BooleanField(default=False)
+    sweep = models.ForeignKey(Sweep, models.CASCADE, null=True, related_name="lanes")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["queue", "user", "shape"], name="one_lane_for_a_shape")]
@@ -73,6 +74,7 @@ class Job(models.Model):
         indexes = [
             models.Index(fields=["lane", "-priority", "id"], condition=_READY, name="queued_by_lane"),
             models.Index(fields=["queue", "-priority", "id"], condition=_QUEUED, name="queued_by_queue"),
+            models.Index(fields=["sweep", "state"], condition=models.Q(sweep__isnull=False), name="sweeps_by_state"),
         ]
         constraints = [
             models.UniqueConstraint(

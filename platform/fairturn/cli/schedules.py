@@ -1,3 +1,212 @@
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from fairturn.cli import groups, output
+from fairturn.cli.files import InputFiles
+from fairturn.cli.groups import route
+from fairturn.client import Client, Json
+
+_schedule_argument = click.argument("schedule_id", metavar="SCHEDULE")
+_SETTINGS = (
+    click.option("--cron", help='Minute, hour, day, month and weekday, such as "30 2 * * 1-5".'),
+    click.option("--time-zone", help="Such as Europe/Berlin. At first, UTC."),
+    click.option(
+        "--overlap",
+        type=click.Choice(["skip", "queue", "allow", "replace"]),
+        help="What to do if the last run has not ended. At first, skip.",
+    ),
+    click.option("--name"),
+    click.option("--quota", help="For each job in the file, as are the next three."),
+    click.option("--priority", type=int),
+    click.option("--time-limit"),
+    click.option("--retries", type=click.IntRange(min=0)),
+    click.option(
+        "--working-dir",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="Upload this folder now, for every run.",
+    ),
+    click.option("--dry-run", is_flag=True, help="Check it, and show its next times."),
+    output.json_option,
+)
+
+
+def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SETTINGS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--user")
+@click.option("--limit", type=click.IntRange(min=1), default=200, show_default=True)
+@output.json_option
+def schedules(user: str | None, limit: int, as_json: bool) -> None:
+    """List your departments' schedules."""
+    found = groups.listed(Client.discover(), "schedules/", limit, user=user)
+    if as_json:
+        output.print_json({"results": found, "next": None})
+        return
+    rows = (
+        (
+            each["id"],
+            each["name"],
+            each["user"],
+            each["cron"],
+            *(_next_times(each) or ["paused"])[:1],
+            _what_came_of(each["last_run"]),
+        )
+        for each in found
+    )
+    output.print_table(("SCHEDULE", "NAME", "USER", "CRON", "NEXT", "LAST RUN"), rows)
+
+
+@click.group()
+def schedule() -> None:
+    """Submit a job, a sweep or a chain by the clock."""
+
+
+@schedule.command()
+@click.argument("file")
+@_with_settings
+def add(file: str, working_dir: Path | None, as_json: bool, **query: Any) -> None:
+    """Schedule what a file holds. The options override its `schedule`."""
+    inputs, client = InputFiles([file]), Client.discover()
+
+    def request(**more: object) -> Json:
+        return client.call("POST", "schedules/", inputs.text, **{**query, **more})
+
+    with inputs.named_in_errors():
+        added = groups.send(client, request, working_dir or groups.code_folder(inputs.text, Path(file).parent), query)
+    _tell(added, as_json)
+    if added["id"] and not as_json:
+        click.echo(added["id"])
+
+
+@schedule.command()
+@_schedule_argument
+@click.option("--file", help="Its new job, sweep or chain.")
+@_with_settings
+def edit(
+    schedule_id: str, file: str | None, working_dir: Path | None, dry_run: bool, as_json: bool, **stated: Any
+) -> None:
+    """Change what you state. From now on it lasts as long as your present token."""
+    inputs, client = InputFiles([file] if file else []), Client.discover()
+    change = {key: value for key, value in {**stated, "file": inputs.text or None}.items() if value is not None}
+
+    def request(dry_run: bool = dry_run, **upload: object) -> Json:
+        return client.call("PATCH", route("schedules", schedule_id), change | upload, dry_run=dry_run)
+
+    if file:
+        with inputs.named_in_errors():
+            folder = working_dir or groups.code_folder(inputs.text, Path(file).parent)
+            edited = groups.send(client, request, folder, {"dry_run": dry_run})
+    else:
+        edited = groups.send(client, request, working_dir, {"dry_run": dry_run})
+    _tell(edited, as_json)
+
+
+@schedule.command()
+@_schedule_argument
+@click.option("--runs", type=click.IntRange(min=1), default=10, show_default=True, help="How many to list.")
+@output.json_option
+def show(schedule_id: str, runs: int, as_json: bool) -> None:
+    """Show its next times and its recent runs."""
+    client = Client.discover()
+    found = client.call("GET", route("schedules", schedule_id))
+    recent = groups.listed(client, route("schedules", schedule_id, "runs/"), runs)
+    if as_json:
+        output.print_json(found | {"runs": recent})
+        return
+    facts = {
+        "Schedule": f"{found['id']} ({found['name']}) of {found['user']}" + ", paused" * found["paused"],
+        "Submits": f"{found['summary']}, to {', '.join(found['quotas'])}",
+        "When": f"{found['in_words']} ({found['cron']}), in {found['time_zone']}",
+        "Overlap": found["overlap"],
+        "Until": found["expires_at"] and f"{_local(found['expires_at'], found)}, when the token that saved it expires",
+    }
+    output.print_table((), (fact for fact in facts.items() if fact[1]))
+    output.print_list("Next times", _next_times(found))
+    output.print_list("Recent runs", [f"{_local(run['at'], found)}  {_what_came_of(run)}" for run in recent])
+
+
+@schedule.command()
+@_schedule_argument
+@output.json_option
+def pause(schedule_id: str, as_json: bool) -> None:
+    """Submit nothing until it is resumed."""
+    _tell(Client.discover().call("POST", route("schedules", schedule_id, "pause/")), as_json)
+
+
+@schedule.command()
+@_schedule_argument
+@output.json_option
+def resume(schedule_id: str, as_json: bool) -> None:
+    """Go on from its next time."""
+    _tell(Client.discover().call("POST", route("schedules", schedule_id, "resume/")), as_json)
+
+
+@schedule.command()
+@_schedule_argument
+@output.json_option
+def run(schedule_id: str, as_json: bool) -> None:
+    """Run it now, besides its times."""
+    made = Client.discover().call("POST", route("schedules", schedule_id, "runs/"))
+    if as_json:
+        output.print_json(made)
+    else:
+        click.echo(
+            "\n".join([*(job["id"] for job in made["jobs"]), *(f"sweep-{each['id']}" for each in made["sweeps"])])
+        )
+
+
+@schedule.command()
+@_schedule_argument
+@output.json_option
+def delete(schedule_id: str, as_json: bool) -> None:
+    """Delete it. The jobs that it has submitted go on."""
+    deleted = Client.discover().call("DELETE", route("schedules", schedule_id))
+    if as_json:
+        output.print_json(deleted)
+    else:
+        output.say(f"Schedule {deleted['id']} ({deleted['name']}) is deleted")
+
+
+def _tell(found: Json, as_json: bool) -> None:
+    output.warn(found["warnings"])
+    if as_json:
+        output.print_json(found)
+    elif found["paused"]:
+        output.say(f"Schedule {found['id']} ({found['name']}) is paused")
+    else:
+        who = f"Schedule {found['id']} ({found['name']}) submits" if found["id"] else "It would submit"
+        output.say(f"{who} {found['summary']} to {', '.join(found['quotas'])}. {found['in_words']}")
+        output.say(f"Next: {', '.join(_next_times(found)[:3])}")
+        if found["expires_at"]:
+            output.say(f"It lasts until {_local(found['expires_at'], found)}, when the token that saved it expires")
+
+
+def _next_times(found: Json) -> list[str]:
+    return [_local(moment, found) for moment in found["next_times"]]
+
+
+def _local(moment: str, found: Json) -> str:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return f"{datetime.fromisoformat(moment).astimezone(ZoneInfo(found['time_zone'])):%a %Y-%m-%d %H:%M %Z}"
+    except ZoneInfoNotFoundError:  # this machine's list of zones is older than the server's
+        return moment
+
+
+def _what_came_of(run: Json | None) -> str:
+    if run is None:
+        return ""
+    made = [f"{kind} {each['id']} ({each['state']})" for kind in ("job", "sweep") for each in run[f"{kind}s"]]
+    return " ".join([run["result"], ", ".join(made)]).strip() + f": {run['message']}" * bool(run["message"])
+
+
+COMMANDS = [schedules, schedule]

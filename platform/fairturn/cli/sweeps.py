@@ -1,3 +1,119 @@
 import click
 
-COMMANDS: list[click.Command] = []
+from fairturn.cli import following, groups, output
+from fairturn.cli.groups import route
+from fairturn.client import Client, Json
+
+_sweep_argument = click.argument("sweep_id", metavar="SWEEP")
+
+
+@click.command()
+@click.option("--quota")
+@click.option("--user")
+@click.option("--ended/--unfinished", default=None, help="Only those.")
+@click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
+@output.json_option
+def sweeps(limit: int, as_json: bool, **filters: object) -> None:
+    """List your departments' sweeps, newest first. `fairturn submit FILE` makes one."""
+    found = groups.listed(Client.discover(), "sweeps/", limit, **filters)
+    if as_json:
+        output.print_json({"results": found, "next": None})
+        return
+    columns = ("id", "name", "user", "quota", "state", "max_running")
+    rows = ((*(each[column] for column in columns), groups.describe_counts(each)) for each in found)
+    output.print_table(("SWEEP", "NAME", "USER", "QUOTA", "STATE", "CAP", "JOBS"), rows)
+
+
+@click.group()
+def sweep() -> None:
+    """Look at a sweep, or act on all its jobs."""
+
+
+@sweep.command()
+@_sweep_argument
+@output.json_option
+def show(sweep_id: str, as_json: bool) -> None:
+    """Show how it stands."""
+    found = Client.discover().call("GET", route("sweeps", sweep_id))
+    if as_json:
+        output.print_json(found)
+        return
+    facts = {
+        "Sweep": f"{found['id']} ({found['name']}) of {found['user']}, in {found['quota']}",
+        "State": f"{found['state']}: {groups.describe_counts(found)}",
+        "At once": found["max_running"] or "no cap",
+        "Parameters": ", ".join(found["parameters"]),
+        "Command": found["entrypoint"],
+    }
+    output.print_table((), facts.items())
+    output.warn(found["warnings"])
+
+
+@sweep.command()
+@_sweep_argument
+@click.option("--state", help="One state, or several with commas.")
+@click.option("--limit", type=click.IntRange(min=1), default=10_000, help="By default, all.")
+@output.json_option
+def jobs(sweep_id: str, state: str | None, limit: int, as_json: bool) -> None:
+    """List its jobs, each with its values."""
+    found = groups.listed(Client.discover(), route("sweeps", sweep_id, "jobs/"), limit, state=state)
+    if as_json:
+        output.print_json({"results": found, "next": None})
+        return
+    rows = ((job["id"], job["name"], job["state"], *job["parameters"].values()) for job in found)
+    output.print_table(("JOB", "NAME", "STATE", *(found[0]["parameters"] if found else ())), rows)
+
+
+@sweep.command()
+@_sweep_argument
+@output.json_option
+def wait(sweep_id: str, as_json: bool) -> None:
+    """Wait until all its jobs have ended, and exit with 1 unless all succeeded."""
+    ended = groups.follow_sweep(Client.discover(), sweep_id)
+    if as_json:
+        output.print_json(ended)
+    following.exit_with_result(ended)
+
+
+@sweep.command(context_settings={"ignore_unknown_options": True})  # or -1 would be an option
+@_sweep_argument
+@click.argument("value", type=int)
+@output.json_option
+def priority(sweep_id: str, value: int, as_json: bool) -> None:
+    """Give all its unfinished jobs this priority."""
+    _tell(Client.discover().call("PATCH", route("sweeps", sweep_id), {"priority": value}), as_json)
+
+
+@sweep.command()
+@_sweep_argument
+@click.argument("most", metavar="NUMBER|none")
+@output.json_option
+def cap(sweep_id: str, most: str, as_json: bool) -> None:
+    """Change how many of its jobs may run at once. A lower cap stops none."""
+    change = {"max_running": None if most == "none" else most}
+    _tell(Client.discover().call("PATCH", route("sweeps", sweep_id), change), as_json)
+
+
+def _add_action(verb: str, summary: str) -> None:
+    @sweep.command(verb, help=summary)
+    @_sweep_argument
+    @output.json_option
+    def act(sweep_id: str, as_json: bool) -> None:
+        _tell(Client.discover().call("POST", route("sweeps", sweep_id, f"{verb}/")), as_json)
+
+
+def _tell(changed: Json, as_json: bool) -> None:
+    if as_json:
+        output.print_json(changed)
+    else:
+        output.say(
+            groups.describe_sweep(changed)
+            + f"; at most {changed['max_running']} at once" * bool(changed["max_running"])
+        )
+
+
+_add_action("cancel", "Cancel all its unfinished jobs.")
+_add_action("hold", "Hold its queued jobs. Those that run go on.")
+_add_action("release", "Put its held jobs back in the queue.")
+
+COMMANDS = [sweeps, sweep]

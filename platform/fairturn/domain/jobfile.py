@@ -1,45 +1,110 @@
 """Reading the jobs of a file, in either format."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.fields import Field
 from fairturn.domain.jobspec import JobSpec
+from fairturn.domain.metadata import AFTER
+from fairturn.domain.nodes import Node
 from fairturn.domain.rayjob.manifest import read_rayjob
 from fairturn.domain.specfile import read_job_ids, read_job_name, read_spec, read_time_limit
+from fairturn.domain.sweeps import Parameters, read_parameters, sweep_name
 
 OVERRIDES = ("quota", "name", "priority", "time_limit", "retries", "after")
 
 
-def read_jobs(documents: Sequence[Field]) -> list[JobSpec]:
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One job of a file, or one sweep."""
+
+    spec: JobSpec
+    parameters: Parameters | None
+    line: int | None
+    after: Field
+    """Where it says what it waits for."""
+
+    @property
+    def name(self) -> str:
+        return sweep_name(self.spec) if self.parameters else self.spec.name
+
+    @property
+    def size(self) -> int:
+        return len(self.parameters.rows) if self.parameters else 1
+
+
+def read_parts(documents: Sequence[Field]) -> list[Part]:
+    documents = unwrapped(documents)
     config_maps = {
         document["metadata"]["name"].text(): document
         for document in documents
         if document["kind"].text() == "ConfigMap"
     }
-    jobs = []
+    parts = []
     for document in documents:
         kind = document["kind"].text()
+        if has(document, "schedule"):
+            document["schedule"].fail("makes this a schedule; add it with `fairturn schedule add` or POST schedules/")
         if kind == "RayJob":
-            jobs.append(read_rayjob(document, config_maps))
+            spec = read_rayjob(without(document, "sweep"), config_maps)
+            parts.append(_part(document, spec, document["spec"], document["metadata"]["annotations"][AFTER]))
         elif not kind:
             if document["apiVersion"]:
                 document["kind"].required()
-            jobs.append(read_spec(document))
+            parts.append(_part(document, read_spec(document, extra_keys=["sweep"]), document, document["after"]))
         elif kind != "ConfigMap":
             document["kind"].warn(f"{kind} is skipped: only RayJobs and their ConfigMaps are read")
-    if not jobs:
+    if not parts:
         kind_field = documents[0]["kind"]
         kind_field.fail(f"expected a RayJob or a job spec, found a {kind_field.text()}")
-    return jobs
+    return parts
+
+
+def read_jobs(documents: Sequence[Field]) -> list[JobSpec]:
+    """A sweep gives the one spec that its jobs are like, and a schedule's times are passed over."""
+    rest = [without(document, "schedule") for document in documents if document.keys() != ["schedule"]]
+    return [part.spec for part in read_parts(rest or documents)]
 
 
 def read_job(documents: Sequence[Field]) -> JobSpec:
-    jobs = read_jobs(documents)
-    if len(jobs) > 1:
-        raise InvalidInput(f"the file holds {len(jobs)} jobs; submit one at a time")
-    return jobs[0]
+    parts = read_parts(documents)
+    if len(parts) > 1:
+        raise InvalidInput(f"the file holds {len(parts)} jobs; submit one at a time, or all of them as a chain")
+    if parts[0].parameters:
+        raise InvalidInput("the file holds a sweep, not one job; submit it as a sweep", line=parts[0].line)
+    return parts[0].spec
+
+
+def unwrapped(documents: Sequence[Field]) -> list[Field]:
+    """JSON has one document, so several jobs may also be listed under `jobs`."""
+    found = []
+    for document in documents:
+        if has(document, "jobs") and not has(document, "schedule") and not document["kind"]:
+            listed = document.only(["jobs"])["jobs"]
+            found += [item.required() for item in listed.items()] or listed.fail("is empty")
+        else:
+            found.append(document)
+    return found
+
+
+def has(document: Field, key: str) -> bool:
+    """Even with nothing after its colon."""
+    return any(name == key for name, _ in document.entries())
+
+
+def without(document: Field, key: str) -> Field:
+    kept = {name: entry.node for name, entry in document.entries() if name != key}
+    return Field(Node(kept, document.node.line), document.path, document.warnings)
+
+
+def _part(document: Field, spec: JobSpec, beside_entrypoint: Field, after: Field) -> Part:
+    if not has(document, "sweep"):
+        return Part(spec, None, document.node.line, after)
+    # A RayJob's reader has taken a placeholder in its name for one that nothing will fill.
+    document.warnings[:] = [each for each in document.warnings if each.field != document["metadata"]["name"].path]
+    parameters = read_parameters(document["sweep"], spec, beside_entrypoint["entrypoint"])
+    return Part(spec, parameters, document.node.line, after)
 
 
 def overridden(spec: JobSpec, stated: Field) -> JobSpec:

@@ -1,7 +1,7 @@
 """Waiting jobs, as the engine sees them: in lanes, of which it reads only the front."""
 
 import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -21,6 +21,16 @@ class Lane:
     user: str = field(compare=False, default="")
     time_limit: float | None = field(compare=False, default=None)
     was_preempted: bool = field(compare=False, default=False)
+    sweep: int = field(compare=False, default=0)
+    """A sweep's jobs have lanes of their own, so that its cap keeps no other job waiting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    """How many of a sweep's jobs may be admitted at once."""
+
+    most: int
+    admitted: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +50,10 @@ class WaitingJob:
 class Backlog(Protocol):
     """The queued jobs that are neither in recycle back-off nor waiting for other jobs."""
 
+    @property
+    def caps(self) -> Mapping[int, Cap]:
+        """By sweep, for those that have one."""
+
     def heads(self) -> Iterable[WaitingJob]:
         """The first job of every lane that has one."""
 
@@ -50,6 +64,7 @@ class Backlog(Protocol):
 class MemoryBacklog:
     def __init__(self, jobs: Iterable[WaitingJob] = ()) -> None:
         self._lanes: dict[Lane, list[WaitingJob]] = {}
+        self.caps: dict[int, Cap] = {}
         for job in jobs:
             self.add(job)
 

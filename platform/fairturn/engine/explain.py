@@ -50,6 +50,9 @@ class Explainer:
             return self._while_holding(hold)
         if budget := self._queues.spent.get(leaf):
             return Standing(sharing_reasons.budget_spent(snapshot.tree, leaf, budget, snapshot.now))
+        if self._queues.places.are_all_taken(job):
+            sweep = job.lane.sweep
+            return Standing(reasons.at_its_cap(sweep, snapshot.backlog.caps[sweep].most), passed_over=True)
         blocker, verdict = self._blocker_of(job), self._verdict(job)
         if isinstance(verdict, str):
             looks_past = job.priority < rules.blocks_from or self._ledger.lacks_as_a_user(job.lane)

@@ -81,7 +81,7 @@ class _Pass:
                 self._ledger.set_stopping(job_id)
 
     def _keep_valid_holds(self) -> None:
-        """Only a change of configuration or of nodes voids a hold. Its job then competes afresh, in this same pass."""
+        """Only a change of configuration, nodes or cap voids a hold. Its job then competes afresh, in this pass."""
         chooser = self._snapshot.chooser
         for stored in self._snapshot.holds:
             hold, lane = on_present_nodes(self._ledger, stored), stored.job.lane
@@ -89,10 +89,12 @@ class _Pass:
                 not chooser.impossibility(lane)
                 and chooser.still_allows(lane, hold.placement)
                 and not self._snapshot.rules(lane.quota).paused
+                and not self._queues.places.are_all_taken(hold.job)
                 and not self._ledger.settled_shortages(lane, hold.placement)
                 and (renewed := self._under_todays_guarantee(hold))
             ):
                 self._ledger.hold(renewed)
+                self._queues.places.take(hold.job)
                 self._served.add(hold.job.id)
             else:
                 self._plan.dropped_holds.append(hold.job.id)

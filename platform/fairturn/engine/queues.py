@@ -9,6 +9,7 @@ from fairturn.engine.budgets import spent_budgets
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.offers import Judge, Offer
 from fairturn.engine.order import Place, TurnOrder
+from fairturn.engine.places import Places
 from fairturn.engine.reservations import Reservations
 from fairturn.engine.snapshot import Snapshot
 
@@ -19,8 +20,8 @@ class QueueCursor:
     Room only shrinks during a pass, so a lane whose first job cannot start is left for the next one.
     """
 
-    def __init__(self, judge: Judge, order: TurnOrder, heads: list[WaitingJob]) -> None:
-        self._judge, self._order = judge, order
+    def __init__(self, judge: Judge, order: TurnOrder, places: Places, heads: list[WaitingJob]) -> None:
+        self._judge, self._order, self._places = judge, order, places
         self._blocks_from = judge.snapshot.rules(heads[0].lane.quota).blocks_from
         self._rest: dict[Lane, Iterator[WaitingJob]] = {}
         self._fronts = sorted([(order.of_job(job), job) for job in heads])
@@ -40,6 +41,9 @@ class QueueCursor:
             job = self._fronts[0][1]
             if job.id in served or job.id in judge.ledger.active:
                 self._advance()
+            elif self._places.are_all_taken(job):
+                heapq.heappop(self._fronts)
+                judge.reservations.withdraw(job)
             elif job.lane.user in self._blocked_users:
                 heapq.heappop(self._fronts)
             elif offer := judge.try_job(job):
@@ -52,7 +56,7 @@ class QueueCursor:
 
     def ask_for_reservations(self, served: Container[int]) -> None:
         for _, job in self._fronts:
-            if job.id not in served:
+            if job.id not in served and not self._places.are_all_taken(job):
                 self._judge.reservations.consider(job)
 
     def _block(self, blocker: WaitingJob) -> None:
@@ -68,6 +72,8 @@ class QueueCursor:
     def _advance(self) -> None:
         _, job = heapq.heappop(self._fronts)
         self._judge.reservations.withdraw(job)
+        if self._places.are_all_taken(job):
+            return
         if job.lane not in self._rest:
             self._rest[job.lane] = self._judge.snapshot.backlog.behind(job)
         if following := next(self._rest[job.lane], None):
@@ -86,12 +92,15 @@ class Queues:
         self.judge = Judge(snapshot, ledger, Borrowers(snapshot, ledger), self.reservations)
         self.heads: dict[str, list[WaitingJob]] = {}
         self.has_overdue = False
+        self.places = Places(snapshot.backlog)
+        for hold in ledger.holds.values():
+            self.places.take(hold.job)
         for job in snapshot.backlog.heads():
-            if not snapshot.chooser.needs(job.lane).impossibility:
+            if not snapshot.chooser.needs(job.lane).impossibility and not self.places.are_all_taken(job):
                 self.heads.setdefault(job.lane.quota, []).append(job)
                 self.has_overdue |= job.submitted_at <= self.reservations.owed_up_to
         self.cursors = {
-            leaf: QueueCursor(self.judge, self.order, jobs)
+            leaf: QueueCursor(self.judge, self.order, self.places, jobs)
             for leaf, jobs in self.heads.items()
             if leaf not in self.spent and self._is_worth_asking(leaf, jobs)
         }
@@ -104,6 +113,7 @@ class Queues:
 
     def taken(self, job: WaitingJob) -> None:
         """The job behind it in its lane may be owed a reservation before the next queue has its turn."""
+        self.places.take(job)
         self._offers.clear()
         if self.has_overdue:
             self.offer(job.lane.quota)

@@ -120,3 +120,7 @@ def _figures(shortage: Shortage, limit: str) -> str:
     )
     kept = f" ({held} of it held for jobs about to start)" if shortage.held else ""
     return f"request {request}, {limit}, used {used}{kept}"
+
+
+def at_its_cap(sweep: int, most: int) -> str:
+    return f"Waiting for another job of sweep {sweep} to end: at most {most:,} may run at once"

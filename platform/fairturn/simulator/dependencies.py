@@ -1,14 +1,12 @@
 """Checking the `after` of a scenario's jobs, and spelling it out as the names of single jobs."""
 
-import graphlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fairturn.domain.cycles import refuse_cycle
 from fairturn.domain.errors import did_you_mean, quoted
 from fairturn.domain.fields import Field
-
-_LONGEST_CYCLE_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +56,4 @@ def _refuse_cycle(dependents: Sequence[Dependent], awaited: Sequence[tuple[str, 
     """Copies all await the same jobs, so one node stands for them all."""
     node_of = {name: node for node, each in enumerate(dependents) for name in each.copies}
     graph = {node: [node_of[name] for name in names if name in node_of] for node, names in enumerate(awaited)}
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1][:0:-1]  # graphlib lists each job before the one that awaits it, and the first twice
-        first = cycle.index(min(cycle))
-        names = [dependents[node].name for node in (*cycle[first:], *cycle[: first + 1])]
-        if len(names) > _LONGEST_CYCLE_SHOWN:
-            names[10:-5] = [f"({len(names) - 15:,} more)"]
-        dependents[min(cycle)].after.fail(f"a dependency cycle, in which no job can start: {' -> '.join(names)}")
+    refuse_cycle(graph, [each.name for each in dependents], [each.after for each in dependents])

@@ -5,12 +5,12 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 
 from fairturn.domain.durations import DAY
-from fairturn.engine.backlog import Lane, WaitingJob
+from fairturn.engine.backlog import Cap, Lane, WaitingJob
 from fairturn.engine.lifecycle import Ending
 from fairturn.engine.plan import Admission, Growth
 from fairturn.engine.snapshot import ActiveJob, Snapshot
@@ -37,6 +37,8 @@ class KnownJob:
     """It is stopping, and will wait again."""
     is_stuck: bool = False
     """It has been stopping for so long that nobody knows when it will have."""
+    hides_more: bool = False
+    """Others wait behind it that were not read, so what its queue does after its start cannot be foreseen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class Outlook:
     run_times: RunTimes
     arrivals: Sequence[KnownJob] = ()
     """Those of the last ARRIVALS_WINDOW, oldest first. As many are expected in each to come."""
+    caps: Mapping[int, Cap] = field(default_factory=dict)
 
 
 class Doubt(StrEnum):
@@ -124,6 +127,7 @@ class _Play(Playback):
         running = [replace(job, running_at=job.running_at or now, stretches=()) for job in outlook.snapshot.active]
         super().__init__(replace(outlook.snapshot, active=running))
         self.starts: dict[int, float] = {}
+        self._backlog.caps.update(outlook.caps)
         self._outlook, self._temper, self._jobs = outlook, temper, dict(outlook.jobs)
         self._wanted, self._horizon = set(wanted), now + HORIZON
         self._draws: Counter[object] = Counter()
@@ -173,9 +177,21 @@ class _Play(Playback):
         if admission.job.id in self._wanted:
             self._wanted.remove(admission.job.id)
             self.starts[admission.job.id] = self.now
+        self._count_in_sweep(admission.job.id, 1)
+        if self._jobs[admission.job.id].hides_more:
+            self._give_up_behind(admission.job)
         # No real attempt has a negative number, so no hold mistakes this for one that it awaits.
         self.start(job := admission.started(self.now, -next(self._new_ids), is_running=True))
         self._schedule_end(job)
+
+    def _count_in_sweep(self, job_id: int, change: int) -> None:
+        sweep, caps = self._jobs[job_id].waiting.lane.sweep, self._backlog.caps
+        if sweep in caps:
+            caps[sweep] = Cap(caps[sweep].most, caps[sweep].admitted + change)
+
+    def _give_up_behind(self, last: WaitingJob) -> None:
+        waiting = [self._jobs[job_id].waiting for job_id in self._wanted]
+        self._wanted -= {job.id for job in waiting if job.lane.quota == last.lane.quota and job.order > last.order}
 
     def _schedule_end(self, job: ActiveJob) -> None:
         began = job.running_at or self.now
@@ -219,6 +235,8 @@ class _Play(Playback):
 
     def _leave(self, job: ActiveJob, *, returns: bool) -> None:
         self.release(job.id)
+        if not job.extra_of:
+            self._count_in_sweep(job.id, -1)
         if returns:
             self.enqueue(self._jobs[job.id].waiting)
             return
