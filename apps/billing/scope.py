@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from apps.accounts.limits import quota_limit
 from apps.accounts.models import Department
 from apps.accounts.selectors import roles_of
 from apps.billing.records import Account
@@ -23,7 +24,8 @@ class Scope:
         self.user, self.stored = user, StoredTree()
         self.filters = _read_filters(query)
         self._departments = None if user.is_superuser else set(roles_of(user))
-        self._quotas = self._token_limit()
+        limit = quota_limit(user)
+        self._quotas = set(Quota.objects.filter(name__in=limit).values_list("id", flat=True)) if limit else None
         self._verdicts: dict[Account, bool] = {}
 
     @property
@@ -43,14 +45,6 @@ class Scope:
                 and all(getattr(account, key) == value for key, value in self.filters.items())
             )
         return verdict
-
-    def _token_limit(self) -> set[int] | None:
-        stored, departments = self.stored, self._departments
-        leaves = [
-            leaf for leaf in stored.leaves() if departments is None or (stored.department_id(leaf) or 0) in departments
-        ]
-        own = stored.own_leaves(self.user)
-        return None if own == leaves else {stored.rows[leaf].pk for leaf in own}
 
 
 def names_of(key: str, values: Collection[Any]) -> dict[Any, str | None]:

@@ -10,12 +10,12 @@ from django.db.models import QuerySet
 
 from apps.audit import services as audit
 from apps.jobs import control, ray_packages, submission, templates, transitions
-from apps.jobs.models import Job, RaySubmission
+from apps.jobs.models import Job, RaySubmission, Upload
 from apps.jobs.selectors import may_control, parse_id, visible_jobs
 from apps.quotas.selectors import StoredTree
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, did_you_mean, quoted
 from fairturn.domain.fields import Field
-from fairturn.domain.ray_requests import read_request
+from fairturn.domain.ray_requests import TEMPLATE, read_request
 from fairturn.domain.states import FINISHED
 from fairturn.domain.text import is_storable
 
@@ -42,6 +42,9 @@ def submit(*, actor: User, quota: str, body: Field) -> RaySubmission:
         body, lambda name: templates.spec_of(actor=actor, department_id=stored.department_id(leaf), name=name)
     )
     spec, upload, modules = ray_packages.resolve(actor, replace(request.spec, quota=leaf))
+    if TEMPLATE in request.metadata and "working_dir" not in request.runtime_env:
+        saved = templates.visible_templates(actor).filter(department=stored.department_id(leaf))
+        upload = Upload.objects.filter(templates__in=saved.filter(name=request.metadata[TEMPLATE])).first()
     job = submission.rehearse(
         actor=actor, submission=submission.Submission(spec, upload=upload, warnings=body.warnings)
     )

@@ -78,6 +78,10 @@ def hold(*, actor: User, sweep_id: str | int) -> int:
 @transaction.atomic
 def release(*, actor: User, sweep_id: str | int) -> int:
     sweep, jobs = _begin(actor, sweep_id, "release", among=frozenset({State.HELD}))
+    if not manages(actor, sweep.department_id):
+        kept = set(sweep.jobs.filter(control.HELD_BY_A_MANAGER).values_list("id", flat=True))
+        if not (jobs := [job for job in jobs if job.pk not in kept]):
+            raise Forbidden(f"a manager held the jobs of sweep {sweep.pk}, so only a manager may release them")
     transitions.move_all(jobs, State.QUEUED, f"Released by {actor.username}, with the rest of {sweep}")
     return len(jobs)
 

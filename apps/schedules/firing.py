@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from apps.accounts import sign_ons
 from apps.jobs import chains, sweeps, transitions
 from apps.jobs.models import Job, Sweep
 from apps.quotas.models import SiteSettings
@@ -103,6 +104,8 @@ def _submit(schedule: Schedule, run: Run) -> Run:
 def _check_authority(schedule: Schedule) -> None:
     if not schedule.user.is_active:
         raise Forbidden(f"its owner, {schedule.user.username}, is deactivated")
+    if not sign_ons.may_act(schedule.user):
+        raise Forbidden(f"its owner, {schedule.user.username}, has not signed on for too long")
     if (token := schedule.token) and (token.revoked_at or token.expires_at <= timezone.now()):
         fate = "was revoked" if token.revoked_at else "has expired"
         raise Forbidden(f"the token that saved it, {token.name}, {fate}; its owner must save it again")

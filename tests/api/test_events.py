@@ -59,6 +59,6 @@ def test_events_stored_without_kinds_get_the_ones_that_they_would_get_now(site):
     expected = list(Event.objects.values_list("id", "kind"))
     assert {"submitted", "note", "preempted", "stopping", "queued", "failed"} <= {kind for _, kind in expected}
     Event.objects.update(kind="note")
-    import_module("apps.jobs.migrations.0007_earlier_events").give_kinds_and_numbers(apps, None)
+    import_module("apps.jobs.migrations.0006_earlier_events").give_kinds_and_numbers(apps, None)
     assert list(Event.objects.values_list("number", "kind")) == expected
     assert feed.latest_cursor() == expected[-1][0]

@@ -15,7 +15,6 @@ from django.test.utils import CaptureQueriesContext
 from apps.billing import posting
 from apps.billing.spreadsheets import harmless
 from apps.jobs.models import Job
-from apps.quotas.selectors import StoredTree
 from apps.scheduler.quota_status import quota_statuses
 from fairturn.cli.main import main
 from fairturn.domain.bill_tables import GROUPINGS, tabulate
@@ -90,7 +89,7 @@ def test_members_get_their_own_departments_figures_and_admins_all(used, api):
 
 
 @pytest.mark.django_db
-def test_the_series_give_use_waits_and_budgets_and_of_other_tenants_only_totals(used, api, monkeypatch):
+def test_the_series_give_use_waits_and_budgets_and_of_other_tenants_only_totals(used, api, client):
     used.change("name: group-text\n", "name: group-text\n    budget: {cost: 4, cpu@cpu: 100, per: day}\n")
     late = used.submit(used.engineer, cpu=1)
     used.clock.go_to(3.5 * HOUR)
@@ -124,11 +123,10 @@ def test_the_series_give_use_waits_and_budgets_and_of_other_tenants_only_totals(
     for query in ("step=week", "step=hour&from=2020-01-01", "by=job", "resource=cpu"):
         assert series(query)["errors"][0]["field"] == query.partition("=")[0]
 
-    # As under a token for one quota.
-    monkeypatch.setattr(StoredTree, "own_leaves", lambda tree, user: ["algorithm-text"])
     for user in (used.engineer, used.admin):
-        assert (series("", user)["others"], sum(series("", user)["total"]["cost"])) == (None, 0.1)
-        bill = api(user, "GET", "usage/").json()
+        headers = {"Authorization": f"Bearer {token_for(user, quotas=['algorithm-text'])}"}
+        over_time, bill = (client.get(f"/api/v1/usage/{route}", headers=headers).json() for route in ("series/", ""))
+        assert (over_time["others"], sum(over_time["total"]["cost"])) == (None, 0.1)
         assert (bill["total"]["cost"], bill["unallocated"]) == (0.1, None)
 
 

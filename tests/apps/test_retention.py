@@ -22,7 +22,20 @@ from apps.billing.models import Entry, Unposted
 from apps.billing.scope import FILTERS
 from apps.billing.series import Series
 from apps.jobs import control, logs, pruned_code, uploads
-from apps.jobs.models import Adoption, Allocation, Attempt, Job, LogChunk, PodRecord, StoredChunk, Upload
+from apps.jobs.models import (
+    Adoption,
+    Allocation,
+    Attempt,
+    Job,
+    LogChunk,
+    PodRecord,
+    RayPackage,
+    RaySubmission,
+    StoredChunk,
+    Sweep,
+    Template,
+    Upload,
+)
 from apps.operations import retention
 from apps.operations.tasks import prune
 from apps.scheduler import metering
@@ -252,3 +265,24 @@ def test_a_pruned_log_says_so_and_code_goes_only_when_nothing_needs_it(clock, si
     with pytest.raises(Conflict, match="has been pruned"):
         pruned_code.upload_of(Job.objects.get(pk=twin.pk))
     assert pruned_code.upload_of(Job.objects.get(pk=recent.pk)) == just_run
+
+
+def test_a_sweep_goes_whole_and_templates_and_waiting_jobs_keep_their_code(clock, site):
+    site.apply("settings: {keep_jobs: 1d, keep_uploads: 1h}")
+    saved, module, package = (
+        uploads.store(actor=site.intern, chunks=[zipped({"a.py": str(number)})]) for number in range(3)
+    )
+    first, last, waiting = (site.submit(site.intern, cpu=1) for _ in range(3))
+    sweep = Sweep.objects.create(name="s", user=site.intern, queue=first.queue, size=2)
+    Job.objects.filter(pk__in=[first.pk, last.pk]).update(sweep=sweep)
+    Template.objects.create(name="t", upload=saved)
+    RaySubmission.objects.create(job=waiting).modules.add(module)
+    RayPackage.objects.create(user=site.intern, name="p", upload=package)
+    for day, job, left in ((2, first, 2), (4, last, 0)):
+        control.cancel(actor=site.admin, job_id=job.pk)
+        site.submit(site.intern, cpu=1)
+        clock.go_to(day * DAY)
+        settle()
+        retention.prune(AMPLE)
+        assert (Job.objects.filter(sweep=sweep).count(), Sweep.objects.exists()) == (left, bool(left))
+    assert set(Upload.objects.all()) == {saved, module}

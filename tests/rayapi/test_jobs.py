@@ -176,17 +176,21 @@ def test_the_size_comes_from_the_entrypoints_resources_or_from_a_template(site, 
     assert head.gpu_models == ("A100", "H100", "L4")
 
     runtime_env = {"conda": "base", "env_vars": {"A": "1", "B": "1"}}
+    code = uploads.store(actor=site.intern, chunks=[zipped({"a": ""})])
     wide = {"entrypoint": "old", "workers": [{"replicas": 3, "resources": {"cpu": 4}}], "runtime_env": runtime_env}
-    Template.objects.create(department=text, name="wide", source=json.dumps(wide))
+    Template.objects.create(department=text, name="wide", source=json.dumps(wide), upload=code)
     named = {"fairturn.io/template": "wide", "fairturn.io/priority": "5", "job_name": "nightly"}
     job = spec(metadata=named, runtime_env={"pip": ["six"], "env_vars": {"B": "2"}}, entrypoint_num_cpus=2)
     assert (job.name, job.entrypoint, job.demand["cpu"], job.priority) == ("nightly", "a && b", 12_000, 5)
     assert (job.runtime_env["env_vars"], "conda" in job.runtime_env) == ({"A": "1", "B": "2"}, False)
+    assert Job.objects.latest("id").upload == code
     assert "none of its pods has the 5 cpu" in refusal(spec, metadata=named, entrypoint_num_cpus=5)
     outsider = client_of(site.outsider, "algorithm-video")
     assert "no template 'wide'" in refusal(outsider.submit_job, entrypoint="true", metadata=named)
 
-    Template.objects.filter(name="wide").update(source=json.dumps(rayjob(runtimeEnvYAML="env_vars: {A: '1'}")))
+    Template.objects.filter(name="wide").update(
+        source=json.dumps(rayjob(runtimeEnvYAML="env_vars: {A: '1'}")), upload=None
+    )
     job = spec(metadata=named, runtime_env={"env_vars": {"B": "2"}}, entrypoint_num_cpus=1)
     launch = Launch(Target("attempt", "text"), job, None, {}, 0)
     [submitter] = render(launch, "site")["spec"]["submitterPodTemplate"]["spec"]["containers"]

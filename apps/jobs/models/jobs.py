@@ -74,6 +74,11 @@ class Job(models.Model):
         indexes = [
             models.Index(fields=["lane", "-priority", "id"], condition=_READY, name="queued_by_lane"),
             models.Index(fields=["queue", "-priority", "id"], condition=_QUEUED, name="queued_by_queue"),
+            models.Index(fields=["state", "queue", "user", "-priority", "id"], name="jobs_by_state"),
+            models.Index(fields=["state", "ended_at"], name="jobs_by_end"),
+            models.Index(fields=["user", "state", "ended_at"], name="jobs_by_user"),
+            models.Index(fields=["name", "id"], name="jobs_by_name"),
+            models.Index(fields=["priority", "id"], name="jobs_by_priority"),
             models.Index(fields=["sweep", "state"], condition=models.Q(sweep__isnull=False), name="sweeps_by_state"),
         ]
         constraints = [

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fairturn.cli import estimates, following, output
+from fairturn.cli import estimates, following, groups, output
 from fairturn.cli.files import InputFiles
 from fairturn.client import Client, Json
 from fairturn.domain.cost_phrases import describe_estimate
@@ -55,6 +55,10 @@ def submit(
     options["after"] = _joined_ids(options["after"])
     inputs, client = InputFiles(files), Client.discover()
     with inputs.named_in_errors():
+        if files and groups.holds_a_group(inputs.text):
+            folder = working_dir or groups.code_folder(inputs.text, Path(files[0]).parent)
+            groups.submit_group(client, inputs.text, folder, options, wait=wait, as_json=as_json)
+            return
         # One argument is a shell line as it stands; several are quoted, so that each arrives as it was typed.
         body = inputs.text or spec_data(command[0] if len(command) == 1 else shlex.join(command), **sizes)
         if files and working_dir is None:

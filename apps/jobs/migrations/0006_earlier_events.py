@@ -22,5 +22,5 @@ def give_kinds_and_numbers(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("jobs", "0006_feed")]
+    dependencies = [("jobs", "0005_web_and_ci")]
     operations = [migrations.RunPython(give_kinds_and_numbers, migrations.RunPython.noop)]
