@@ -80,7 +80,9 @@ def test_filters_search_and_paging_under_every_sort(site):
 
 def test_jobs_are_found_by_their_sweep(site):
     inside, _ = site.submit(site.intern), site.submit(site.intern)
-    Job.objects.filter(pk=inside.pk).update(sweep=(sweep := Sweep.objects.create(name="grid")))
+    Job.objects.filter(pk=inside.pk).update(
+        sweep=(sweep := Sweep.objects.create(name="grid", size=1, user=inside.user, queue=inside.queue))
+    )
     assert found(site.intern, sweep=sweep.pk) == [inside]
 
 
