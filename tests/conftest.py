@@ -8,8 +8,8 @@ from django.db import connection
 
 from support import servers
 
-# Files about locks and transactions.
-ON_BOTH_DATABASES = ("passes", "concurrency", "previews")
+# Files about locks, or about SQL that differs between the two.
+ON_BOTH_DATABASES = ("concurrency", "events", "sweeps")
 
 gc.set_threshold(50_000)  # every test module is in memory, which makes collections slow
 

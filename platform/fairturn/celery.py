@@ -19,6 +19,7 @@ _PERIODS |= {FIRE_SCHEDULES: 5, PRUNE: 60}
 QUEUES = {task: "scheduler" if task == RUN_PASS else "backend" for task in _PERIODS}
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fairturn.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks load every page and route, which no worker needs
 
 _APPS = ("scheduler", "billing", "sizing", "schedules", "operations", "siteconfig")
 app = Celery("fairturn", include=[f"apps.{name}.tasks" for name in _APPS])

@@ -13,6 +13,7 @@ def test_after_sigkill_no_ray_is_left_and_every_job_finishes(tmp_path):
     with Product(tmp_path) as product:
         up = product.up()
         assert "already running" in product.run("up", "--port", 0, expect=2).stderr
+        assert [quota["path"] for quota in product.client().quotas()] == ["root", "root/default"]
         whole_machine = {"cpu": product.client().quotas()[0]["max"]["cpu"]}
         running, waiting = (
             product.client().submit({"entrypoint": gated(product, "go", "echo done"), "resources": whole_machine})
@@ -27,7 +28,7 @@ def test_after_sigkill_no_ray_is_left_and_every_job_finishes(tmp_path):
 
         (tmp_path / "go").touch()
         product.up()
-        assert product.client().token == token
+        assert (product.client().token, len(product.logins()), len(set(product.logins()))) == (token, 2, 1)
         outcomes = [
             [each["outcome"] for each in product.wait_for(job, "succeeded")["attempts"]] for job in (running, waiting)
         ]

@@ -1,14 +1,16 @@
+import contextlib
 import subprocess
 import sys
 import sysconfig
 import urllib.request
 import venv
 
+import psutil
 import pytest
 
-from support.main_job import run_main_job
 from support.paths import ROOT
 from support.product import Product, survivors
+from support.waiting import eventually
 
 pytestmark = pytest.mark.e2e
 
@@ -30,27 +32,39 @@ def install_wheel(folder):
     return str(folder / "bin" / "fairturn")
 
 
-def test_the_main_job_from_a_wheel_in_one_process(tmp_path):
+def listening_on(processes):
+    addresses = set()
+    for process in survivors(processes):
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # either, for one that is exiting
+            addresses |= {each.laddr.ip for each in process.net_connections() if each.status == psutil.CONN_LISTEN}
+    return {address.removeprefix("::ffff:") for address in addresses}
+
+
+def test_the_demo_plays_out_from_a_wheel_on_a_new_home(tmp_path):
     with Product(tmp_path, [install_wheel(tmp_path / "my env")], new=True) as product:
-        up = product.up()
+        up = product.up("--demo")
+        assert ("CPUs are pretend" in product.output.read_text(), len(product.logins())) == (True, 5)
         assert (product.home.path / "client.json").stat().st_mode & 0o777 == 0o600
-        assert [quota["path"] for quota in product.client().quotas()] == ["root", "root/default"]
+        client = product.client()
         for page in ("/login/", "/static/vendor/tabler/tabler.min.css", "/static/admin/css/base.css"):
-            with urllib.request.urlopen(product.client().url + page) as response:
+            with urllib.request.urlopen(client.url + page) as response:
                 assert response.status == 200
+
+        borrower = eventually(lambda: next((job for job in client.jobs() if job["name"] == "count-words"), None))
+        eventually(lambda: "part 1 of 10" in product.log(borrower))
+        assert listening_on(product.family()) == {"127.0.0.1"}
+        eventually(lambda: client.job(borrower["id"])["attempts"][0]["outcome"] == "preempted")
+        assert [job["demand"]["cpu"] for job in client.jobs()] == [31] * 5
+        product.cancel_all()
 
         # Fairturn's own `apps` and `platform` folders must not hide a job's.
         (tmp_path / "own" / "apps").mkdir(parents=True)
         (tmp_path / "own" / "apps" / "mine.py").write_text("import platform; print('mine on', platform.system())")
-        assert (
-            "mine on"
-            in product.run("submit", "--working-dir", "own", "--wait", "--", "python", "-m", "apps.mine").stdout
-        )
-        run_main_job(product)
+        own = product.run("submit", "--working-dir", "own", "--wait", "--", "python -m apps.mine", user="text-intern")
+        assert "mine on" in own.stdout
 
         family = product.family()
         up.terminate()
         assert up.wait() == 0
         assert survivors(family) == []
         assert "Traceback" not in product.output.read_text()
-        assert "use another --home" in product.run("up", "--demo", "--port", 0, expect=2).stderr

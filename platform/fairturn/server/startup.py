@@ -56,7 +56,7 @@ def migrate() -> None:
 
 
 def require_migrated() -> None:
-    with _database_errors():
+    with _database_errors(), _rarely_collecting():
         executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise InvalidInput("the database is not up to date; run `fairturn migrate`")
