@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
+from apps.accounts.models import ServiceAccount
 from apps.audit import services as audit
 from apps.billing import books
 from apps.jobs.backend import on_kubernetes
@@ -69,6 +70,7 @@ def apply(
     else:
         after = read_site(documents, before)
         _refuse_pools_that_cannot_be_told_apart(after)
+    _refuse_listing_service_accounts(after)
     _refuse_stranding_jobs(before, after)
     _refuse_moving_namespaces(after)
     _check_lost_departments(before, after, documents[0].warnings)
@@ -118,6 +120,13 @@ def locked_site() -> Site:
     """The site, which nobody else can change until the current transaction ends."""
     SiteSettings.load(lock=True)
     return current_site()
+
+
+def _refuse_listing_service_accounts(after: Site) -> None:
+    """A listed role would override the one that its managers give it, or draw it into another department."""
+    listed = {user for department in after.departments for user in department.members}
+    if names := listed.intersection(ServiceAccount.objects.values_list("user__username", flat=True)):
+        raise Conflict(f"{min(names)} is a service account, and has only the role that its own managers give it")
 
 
 def _refuse_stranding_jobs(before: Site, after: Site) -> None:

@@ -128,6 +128,9 @@ def test_a_manager_keeps_their_members_by_rest(site, api):
     assert api("PATCH", "members/ci@text/", {"max": {"cpu": 1}}).json()["max"] == {"cpu": 1}
     assert api("PATCH", "members/ci@text/", {"role": "algorithm-engineer"}).status_code == 409
     assert (api("DELETE", "members/ci@text/").status_code, "ci@text" in site.export()) == (409, False)
+    assert api("PUT", OWN, {"members": [{"user": "ci@text", "role": "algorithm-engineer"}]}).status_code == 409
+    service_accounts.create(actor=site.outsider, request=read_data({"name": "ci", "role": "intern"}))
+    assert api("POST", "members/", {"user": "ci@video", "role": "intern"}).status_code == 409
 
 
 def test_a_manager_gets_into_the_admin_and_sees_only_their_own(site, client):
