@@ -116,7 +116,8 @@ def test_a_manager_makes_a_service_account_and_ends_it_on_pages_of_fixed_cost(si
 def test_the_admin_deactivates_only_by_asking_and_keeps_the_last_site_admin(site):
     admin, theirs, job = browser_of(site.admin), browser_of(site.intern), site.submit(site.intern)
     page = f"/admin/auth/user/{site.intern.pk}/"
-    admin.post(f"{page}change/", {"username": "text-intern"})
+    admin.post(f"{page}change/", {"username": "renamed"})
+    assert "renamed" not in site.export()
     assert b"0 running, 1 waiting" in admin.get(f"{page}deactivate/").content
     assert b"Choose what becomes" in admin.post(f"{page}deactivate/").content
     User.objects.filter(pk=site.engineer.pk).update(is_staff=True)

@@ -61,10 +61,11 @@ class AccountAdmin(SiteAdminsOnly, UserAdmin[User]):
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         fixed = ["kind", "last_login", "status", "provider"]
-        if obj and is_service_account(obj):
-            return [*fixed, "username", "is_superuser"]
-        tie = obj and sign_ons.of(obj)
-        return [*fixed, "is_superuser"] if tie and tie.made_admin else fixed
+        if obj is None:
+            return fixed
+        fixed.append("username")  # the site file, its history and holds know people by name
+        tie = sign_ons.of(obj)
+        return [*fixed, "is_superuser"] if is_service_account(obj) or (tie and tie.made_admin) else fixed
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_superuser
