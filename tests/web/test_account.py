@@ -13,6 +13,7 @@ from apps.accounts import tokens
 from apps.audit.models import AuditRecord
 from apps.siteconfig import service_accounts
 from fairturn.domain.fields import read_data
+from support.admin_forms import send
 from support.site import state, token_for
 
 pytestmark = pytest.mark.django_db
@@ -132,9 +133,12 @@ def test_the_admin_deactivates_only_by_asking_and_keeps_the_last_site_admin(site
 
     own = f"/admin/auth/user/{site.admin.pk}/"
     assert b"last site admin" in admin.post(f"{own}deactivate/", {"jobs": "finish"}).content
-    assert b"last site admin" in admin.post(f"{own}change/", {"username": "admin"}).content
+    assert b"last site admin" in send(admin.get(f"{own}change/"), is_superuser=None).content
     assert get_user(admin).is_superuser
-    admin.post(f"{page}change/", {"username": "text-intern", "is_superuser": "on"})
+    left_open = admin.get(f"{page}change/")
+    send(left_open, is_superuser="on")
+    send(left_open, email="a@b.test")
+    assert User.objects.values_list("is_superuser", "email").get(pk=site.intern.pk) == (True, "a@b.test")
     assert AuditRecord.objects.get(action="admin.grant").subject == "text-intern"
     assert (
         b"admin is deactivated"

@@ -29,11 +29,18 @@ class AccountForm(UserChangeForm[User]):
         labels = {"is_superuser": "Site admin"}
         help_texts = {"is_superuser": "May do everything, in every department."}
 
-    def clean_is_superuser(self) -> bool:
-        wanted: bool = self.cleaned_data["is_superuser"]
-        if not wanted and is_last_admin(self.instance):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._editable = self.fields.keys() & {"email", "is_superuser"}
+        for name in self._editable:
+            self.fields[name].show_hidden_initial = True
+
+    def clean(self) -> None:
+        """Only what was edited is saved, so that a page that was left open undoes nobody's change."""
+        for name in self._editable.difference(self.changed_data):
+            self.cleaned_data[name] = getattr(self.instance, name)
+        if not self.cleaned_data.get("is_superuser", True) and is_last_admin(self.instance):
             self.add_error("is_superuser", "This is the last site admin. Make another first.")
-        return wanted
 
 
 @admin.register(User)
