@@ -6,6 +6,7 @@ Their file is read by itself before it meets the rest of the site, so that no me
 from collections.abc import Sequence
 from dataclasses import replace
 
+from apps.jobs.backend import on_kubernetes
 from apps.jobs.models import Job
 from apps.siteconfig.dependants import refuse_orphans
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, Problem
@@ -83,6 +84,7 @@ def _with_subtree(site: Site, rules: DepartmentRules, top: QuotaNode, place: Fie
         place.fail(f"the site's tree would be more than {MAX_DEPTH} levels deep")
     refuse_orphans(site, tree)
     _warn(old, top, rules, replace(place, path=""))
+    _warn_of_leaves(site, old, top, replace(place, path=""))
     queues = {leaf.name: site.queues.get(leaf.name, QueueRules()) for leaf in tree.leaves()}
     return replace(site, tree=tree, queues=queues)
 
@@ -121,6 +123,16 @@ def _warn(old: QuotaNode, new: QuotaNode, rules: DepartmentRules, place: Field) 
     for path, node in new.walk():
         if not node.children and node.name not in known and granted.isdisjoint(path):
             place.warn(f"no role may submit to {node.name}; put it under a role's quota, or ask a site admin")
+
+
+def _warn_of_leaves(site: Site, old: QuotaNode, new: QuotaNode, place: Field) -> None:
+    was, now = ({leaf.name: leaf for leaf in top.leaves()} for top in (old, new))
+    for name in sorted(was.keys() - now.keys()):
+        if replace(site.queues[name], paused=False, draining=False) != QueueRules():
+            place.warn(f"the rules of the queue of {name} go with it; only a site admin can set them again")
+    for name in sorted(now.keys() - was.keys()):
+        if on_kubernetes() and not now[name].namespaces:
+            place.warn(f"{name} can run no job without a namespace; move one to it, or ask a site admin")
 
 
 def _outside(site: Site, rules: DepartmentRules) -> Site:

@@ -81,6 +81,16 @@ def test_a_manager_divides_their_subtree_and_nothing_else(site, api):
     assert api("GET", OWN).text == own.replace("\n  max: {cpu: 40}", "")
 
 
+def test_a_manager_who_splits_a_leaf_is_told_what_only_a_site_admin_can_mend(site, api, monkeypatch):
+    monkeypatch.setattr(delegation, "on_kubernetes", lambda: True)
+    halves = "children: [{name: a, namespaces: [algorithm-text], min: {cpu: 40}}, {name: b}]"
+    answer = api("PUT", OWN, api("GET", OWN).text.replace("namespaces: [algorithm-text]", halves))
+    assert [each["message"].partition(";")[0] for each in answer.json()["warnings"]] == [
+        "the rules of the queue of algorithm-text go with it",
+        "b can run no job without a namespace",
+    ]
+
+
 def test_the_sites_are_compared_whatever_made_the_new_one(site):
     before = current_site()
     text, video = sorted(before.departments, key=lambda each: each.name)
