@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -56,6 +57,10 @@ class FairturnAdminSite(admin.AdminSite):
     def has_permission(self, request: HttpRequest) -> bool:
         """Django's `is_staff` means nothing here."""
         return is_manager(request)
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """Django's own form knows nothing of single sign-on, or of the limits on wrong passwords."""
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
         """The account page limits wrong guesses, and Django's own page would not."""
