@@ -18,6 +18,7 @@ from apps.jobs.models import Allocation, Job, RayPackage, Template
 from apps.scheduler import observations
 from fairturn.backends.base import Launch, LaunchRejected, LogPiece, Observation, Target
 from fairturn.backends.kuberay.render import render
+from fairturn.domain.redaction import HIDDEN
 from fairturn.domain.resources import GPU
 from fairturn.domain.states import Outcome
 from support.manifests import rayjob
@@ -144,8 +145,11 @@ def test_packages_arrive_and_nothing_crosses_to_another_tenant(site, server, cli
     assert [each.submission_id for each in theirs.list_jobs()] == ["first"]
 
     colleague = client_of(site.intern, "root/group-text/algorithm-text")
-    client_of(site.engineer, "algorithm-text").submit_job(entrypoint="true", submission_id="theirs")
+    private = {"entrypoint": "run --token s3cret", "runtime_env": {"env_vars": {"KEY": "s3cret"}}}
+    client_of(site.engineer, "algorithm-text").submit_job(submission_id="theirs", **private)
     assert colleague.get_job_status("theirs") == "PENDING"
+    for info in (colleague.get_job_info("theirs"), *colleague.list_jobs()):
+        assert (info.entrypoint, info.runtime_env) == (f"run --token {HIDDEN}", {"env_vars": {"KEY": HIDDEN}})
     for call in (colleague.stop_job, colleague.delete_job):
         assert "only its submitter or a manager" in refusal(call, "theirs")
     assert "you may not submit to the quota" in refusal(colleague.submit_job, entrypoint="true")

@@ -65,7 +65,7 @@ class Jobs(RayView):
     token_action = Action.SUBMIT
 
     def get(self, request: Request, quota: str = "") -> Response:
-        return Response(details(ray_submissions.listed(caller(request), quota)))
+        return Response(details(caller(request), ray_submissions.listed(caller(request), quota)))
 
     def post(self, request: Request, quota: str = "") -> Response:
         row = ray_submissions.submit(actor=caller(request), quota=quota, body=read_json(request.body, []))
@@ -82,7 +82,7 @@ class OneJob(RayView):
 
 class JobDetail(OneJob):
     def get(self, request: Request, **address: str) -> Response:
-        return Response(details([self.job])[0])
+        return Response(details(caller(request), [self.job])[0])
 
     def delete(self, request: Request, **address: str) -> Response:
         ray_submissions.delete(actor=caller(request), job=self.job)
