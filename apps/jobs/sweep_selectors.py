@@ -11,6 +11,7 @@ from apps.jobs.models import Job, Sweep
 from apps.jobs.selectors import MAX_ID, QUEUE_ORDER, parse_id, visible_jobs
 from fairturn.domain.errors import NotFound, quoted
 from fairturn.domain.fields import Field
+from fairturn.domain.redaction import redacted_text
 from fairturn.domain.states import ADMITTED, FINISHED, State
 
 Row = TypeVar("Row", bound=Model)
@@ -59,6 +60,13 @@ def get_sweep(user: User, sweep_id: str | int) -> Sweep:
     sweep = visible_sweeps(user).filter(pk=parse_id(str(sweep_id)) or 0).first()
     if sweep is None:
         raise NotFound(f"there is no sweep {quoted(str(sweep_id))}")
+    return _as_shown_to(user, sweep)
+
+
+def _as_shown_to(user: User, sweep: Sweep) -> Sweep:
+    """Not to be saved."""
+    if sweep.user_id != user.pk:
+        sweep.entrypoint = redacted_text(sweep.entrypoint)
     return sweep
 
 
@@ -72,7 +80,7 @@ def sweep_page(user: User, query: Field, size: int) -> tuple[list[SweepStatus], 
     if query["ended"].text():
         sweeps = sweeps.filter(ended_at__isnull=not query["ended"].flag())
     found, cursor = one_page(sweeps, query["cursor"], size)
-    return sweep_statuses(found), cursor
+    return sweep_statuses([_as_shown_to(user, sweep) for sweep in found]), cursor
 
 
 def one_page(

@@ -16,8 +16,10 @@ from apps.jobs.selectors import parse_id
 from apps.jobs.sweep_selectors import SweepStatus, one_page, sweep_statuses
 from apps.quotas.selectors import StoredTree
 from apps.schedules.models import Run, Schedule
-from fairturn.domain.errors import Forbidden, NotFound, quoted
-from fairturn.domain.fields import Field
+from fairturn.domain.errors import Forbidden, InvalidInput, NotFound, quoted
+from fairturn.domain.fields import Field, read_documents
+from fairturn.domain.jobwriter import write_documents
+from fairturn.domain.redaction import HIDDEN, redacted
 
 NEXT_TIMES = 5
 
@@ -63,9 +65,12 @@ def visible_schedules(user: User) -> QuerySet[Schedule]:
 
 
 def get_schedule(user: User, schedule_id: str | int) -> Schedule:
+    """Someone else's comes without what only its owner may read, so it must not be saved."""
     schedule = visible_schedules(user).filter(pk=parse_id(str(schedule_id)) or 0).first()
     if schedule is None:
         raise NotFound(f"there is no schedule {quoted(str(schedule_id))}")
+    if schedule.user_id != user.pk:
+        schedule.source = _redacted_file(schedule.source)
     return schedule
 
 
@@ -111,6 +116,13 @@ def run_page(schedule: Schedule, cursor: Field, size: int) -> tuple[list[RunStat
 
 def run_status(run: Run) -> RunStatus:
     return _run_statuses([_runs().get(pk=run.pk)])[0]
+
+
+def _redacted_file(source: str) -> str:
+    try:
+        return write_documents([redacted(document.data()) for document in read_documents(source, [])])
+    except InvalidInput:
+        return HIDDEN
 
 
 def _runs() -> QuerySet[Run]:

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.jobs.models import Job
-from support.groups import sweep_spec
+from support.groups import add_schedule, submit_sweep, sweep_spec
 from support.paths import EXAMPLES
 from support.site import run_pass, token_for
 
@@ -64,3 +64,16 @@ def test_a_schedule_from_its_making_to_its_deletion(site, api):
     assert api(site.outsider, "GET", "schedules/").json()["results"] == []
     assert not api(intern, "POST", f"{route}resume/").json()["paused"]
     assert [api(intern, "DELETE", route).status_code for _ in range(2)] == [200, 404]
+
+
+def test_only_its_owner_reads_the_credentials_of_a_sweep_or_a_schedule(site, api, client):
+    sweep = submit_sweep(site.intern, 2, entrypoint="fit --token s3cret {{n}}")
+    schedule = add_schedule(site.intern, "entrypoint: a\n---\n{entrypoint: fit, runtime_env: {env_vars: {K: s3cret}}}")
+    routes = (f"sweeps/{sweep.pk}/", f"schedules/{schedule.pk}/")
+    for user in (site.intern, site.engineer):
+        client.force_login(user)
+        answers = [api(user, "GET", route) for route in ("sweeps/", *routes)]
+        for answer in (*answers, *(client.get(f"/{route}") for route in routes)):
+            assert ("fit" in answer.text, "s3cret" in answer.text) == (True, user == site.intern)
+    run = api(site.engineer, "POST", f"{routes[1]}runs/").json()
+    assert Job.objects.get(pk=run["jobs"][1]["id"]).spec.runtime_env == {"env_vars": {"K": "s3cret"}}
