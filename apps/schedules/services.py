@@ -8,6 +8,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
+from apps.accounts.actions import Action
+from apps.accounts.limits import presented_token
 from apps.accounts.models import Token
 from apps.audit import services as audit
 from apps.jobs import chains
@@ -62,6 +64,7 @@ def rehearse(*, actor: User, wish: Wish, schedule_id: str | int | None = None) -
     )
     overlap = chosen("overlap", lambda field: field.parsed(timing.parse_overlap))
     schedule.overlap = str(overlap or schedule.overlap or timing.Overlap.SKIP)
+    _check_may_replace(actor, schedule)
     if not schedule.cron:
         (block if block else wish.stated)["cron"].fail('is required, such as "30 2 * * *" for 02:30 each day')
     if schedule.pk is None or (schedule.timing != was and not schedule.paused):
@@ -115,7 +118,9 @@ def resume(*, actor: User, schedule_id: str | int) -> None:
 @transaction.atomic
 def run_now(*, actor: User, schedule_id: str | int) -> Run:
     """Even if it is paused. Its next time stays as it is."""
-    return firing.run_now(_begin(actor, schedule_id, "run"), f"asked for by {actor.username}")
+    schedule = _begin(actor, schedule_id, "run")
+    _check_may_replace(actor, schedule)
+    return firing.run_now(schedule, f"asked for by {actor.username}")
 
 
 @transaction.atomic
@@ -135,6 +140,12 @@ def end_all_of(*, actor: User | None, user: User) -> int:
     for schedule in running.only("name"):
         audit.record(actor=actor, action="schedule.pause", subject=str(schedule), detail="its owner was deactivated")
     return running.update(next_at=None)
+
+
+def _check_may_replace(actor: User, schedule: Schedule) -> None:
+    token = presented_token(actor)
+    if schedule.overlap == timing.Overlap.REPLACE and token and Action.CONTROL not in token.allowed_actions:
+        raise Forbidden("replace cancels jobs, for which this token needs the action control", field="overlap")
 
 
 def _refuse_if_no_room(schedule: Schedule) -> None:

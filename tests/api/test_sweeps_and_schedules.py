@@ -77,3 +77,10 @@ def test_only_its_owner_reads_the_credentials_of_a_sweep_or_a_schedule(site, api
             assert ("fit" in answer.text, "s3cret" in answer.text) == (True, user == site.intern)
     run = api(site.engineer, "POST", f"{routes[1]}runs/").json()
     assert Job.objects.get(pk=run["jobs"][1]["id"]).spec.runtime_env == {"env_vars": {"K": "s3cret"}}
+
+
+def test_a_token_that_may_not_cancel_replaces_no_run(site, api):
+    route, token = f"schedules/{add_schedule(site.intern).pk}/", token_for(site.intern, actions=["submit"])
+    assert api(token, "POST", f"{route}runs/").status_code == 201
+    assert [api(who, "PATCH", route, {"overlap": "replace"}).status_code for who in (token, site.intern)] == [403, 200]
+    assert (api(token, "POST", f"{route}runs/").status_code, Job.objects.get().state) == (403, "queued")
