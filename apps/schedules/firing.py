@@ -95,6 +95,8 @@ def _submit(schedule: Schedule, run: Run) -> Run:
     if schedule.overlap == Overlap.REPLACE and (earlier := transitions.lock_all(_unfinished_jobs(schedule))):
         sweeps.withdraw(earlier, f"Replaced by a newer run of {schedule}")
         run.message = _joined(run.message, "it replaced the last run, which had not ended")
+    # Its quotas may have passed to another department, which must be able to see it and to stop it.
+    Schedule.objects.filter(pk=schedule.pk).update(department=made[0].job.department_id)
     saved = _record(run, Run.Result.SUBMITTED)
     saved.jobs.add(*(each.job for each in made if not each.sweep))
     saved.sweeps.add(*(each.sweep for each in made if each.sweep))

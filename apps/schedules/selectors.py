@@ -126,10 +126,20 @@ def _redacted_file(source: str) -> str:
 
 
 def _runs() -> QuerySet[Run]:
-    jobs, sweeps = Job.objects.only("name", "state").order_by("id"), Sweep.objects.only("name").order_by("id")
-    return Run.objects.prefetch_related(Prefetch("jobs", jobs), Prefetch("sweeps", sweeps))
+    jobs = Job.objects.only("name", "state", "department").order_by("id")
+    sweeps = Sweep.objects.only("name", "department").order_by("id")
+    runs = Run.objects.select_related("schedule").defer("schedule__source")
+    return runs.prefetch_related(Prefetch("jobs", jobs), Prefetch("sweeps", sweeps))
 
 
 def _run_statuses(runs: Sequence[Run]) -> list[RunStatus]:
+    """Without the jobs that it made for a department that it has since left."""
     by_id = {each.sweep.pk: each for each in sweep_statuses([sweep for run in runs for sweep in run.sweeps.all()])}
-    return [RunStatus(run, list(run.jobs.all()), [by_id[sweep.pk] for sweep in run.sweeps.all()]) for run in runs]
+    return [
+        RunStatus(
+            run,
+            [job for job in run.jobs.all() if job.department_id == run.schedule.department_id],
+            [by_id[sweep.pk] for sweep in run.sweeps.all() if sweep.department_id == run.schedule.department_id],
+        )
+        for run in runs
+    ]

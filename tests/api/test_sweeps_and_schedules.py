@@ -84,3 +84,14 @@ def test_a_token_that_may_not_cancel_replaces_no_run(site, api):
     assert api(token, "POST", f"{route}runs/").status_code == 201
     assert [api(who, "PATCH", route, {"overlap": "replace"}).status_code for who in (token, site.intern)] == [403, 200]
     assert (api(token, "POST", f"{route}runs/").status_code, Job.objects.get().state) == (403, "queued")
+
+
+def test_a_schedule_follows_its_quota_to_another_department_without_its_earlier_jobs(site, api):
+    route = f"schedules/{add_schedule(site.admin, quota='intern-text', overlap='allow').pk}/runs/"
+    [earlier] = api(site.admin, "POST", route).json()["jobs"]
+    api(site.admin, "POST", f"jobs/{earlier['id']}/cancel/")
+    departments = "departments:" + (EXAMPLES / "demo" / "site.yaml").read_text().partition("\ndepartments:")[2]
+    site.apply(departments.replace("-text", "-@").replace("-video", "-text").replace("-@", "-video"))
+    [job] = api(site.admin, "POST", route).json()["jobs"]
+    assert api(site.engineer, "GET", route).status_code == 404
+    assert [run["jobs"] for run in api(site.outsider, "GET", route).json()["results"]] == [[job], []]
