@@ -162,6 +162,8 @@ def _earlier(actor: User, chain: Chain) -> list[Made]:
     if not chain.idempotency_key:
         return []
     jobs = list(Job.objects.filter(user=actor, idempotency_key__in=_keys(chain)).select_related("sweep").order_by("id"))
+    for job in jobs:
+        submission.refuse_key_beyond_limit(actor, job)
     if jobs and jobs[0].request_digest != chain.digest:
         raise Conflict(
             f"this key was used for {jobs[0].sweep or jobs[0]}, with a different request", field="Idempotency-Key"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
+from apps.accounts.limits import within_limit
 from apps.accounts.models import Role
 from apps.audit import services as audit
 from apps.jobs import dependencies, lanes, transitions, vetting
@@ -152,10 +153,18 @@ def _unused_placement(spec: JobSpec, cluster: Cluster) -> list[str]:
     return [f"There is no pool {quoted(name)}{did_you_mean(name, cluster.pools)}" for name in unknown]
 
 
+def refuse_key_beyond_limit(actor: User, earlier: Job) -> None:
+    """Keys are a user's, whose tokens may be limited to different quotas."""
+    if not within_limit(actor, [earlier.queue.quota.name]):
+        raise Conflict("this key was used in a quota that this token may not use", field="Idempotency-Key")
+
+
 def _earlier(actor: User, submission: Submission) -> Job | None:
     if not submission.idempotency_key:
         return None
     job = Job.objects.filter(user=actor, idempotency_key=submission.idempotency_key).first()
+    if job:
+        refuse_key_beyond_limit(actor, job)
     if job and job.request_digest != submission.digest:
         raise Conflict(f"this key was used for job {job.pk}, with a different request", field="Idempotency-Key")
     return job

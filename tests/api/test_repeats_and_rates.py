@@ -40,6 +40,14 @@ def test_a_repeated_action_gets_the_first_answer_and_a_refusal_uses_up_no_key(si
 
 
 @pytest.mark.django_db
+def test_a_key_gives_a_token_no_job_beyond_its_quotas(site, api):
+    tokens = [token_for(site.admin, quotas=[leaf], actions=["submit"]) for leaf in ("intern-text", "intern-video")]
+    for route in ("jobs/", "chains/"):
+        answers = [api(token, "POST", route, SPEC, **{"Idempotency-Key": route}) for token in (*tokens, tokens[0])]
+        assert [each.status_code for each in answers] == [201, 409, 201]
+
+
+@pytest.mark.django_db
 def test_the_rate_limit_is_a_users_whatever_the_token_and_says_when_to_return(site, api, settings, monkeypatch):
     settings.FAIRTURN_RATE_LIMIT, clock = 3, [1000.0]
     monkeypatch.setattr(UserRate, "_paid_until", {})
