@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from apps.jobs import control, feed
+from apps.jobs.models import Job
 from fairturn.loopback import HOST
 from fairturn.waiting import conditions
 from fairturn.waiting.conditions import EventComes, JobEnds, JobMoves
@@ -59,6 +60,15 @@ def test_the_feed_waits_for_an_event_that_the_caller_may_see_and_asked_for(site,
     assert [each["kind"] for each in answer(anything)["results"]] == ["held"]
     control.cancel(actor=site.intern, job_id=job.pk)
     assert [each["kind"] for each in answer(ending)["results"]] == ["cancelled"]
+
+
+@pytest.mark.django_db
+def test_an_admins_limited_token_is_woken_by_a_job_of_no_department(site):
+    token, job = token_for(site.admin, quotas=["intern-text"], actions=["read"]), site.submit(site.intern)
+    Job.objects.update(department=None)
+    reader = EventComes(feed.catch_up(), token, "", "", ())
+    control.cancel(actor=site.admin, job_id=job.pk)
+    assert conditions.met([reader], check_tokens=False) == [reader]
 
 
 @pytest.mark.django_db

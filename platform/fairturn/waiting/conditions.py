@@ -46,13 +46,13 @@ class EventComes:
 
     @cached_property
     def departments(self) -> Collection[int] | None:
-        """None for all."""
+        """None for all. 0 stands for the quotas that no department owns."""
         token = tokens.find(self.secret)
         return None if token is None or token.user.is_superuser else set(roles_of(token.user))
 
     def wants(self, department: int | None, job: int, quota: str, kind: str) -> bool:
         fits = self.job in ("", str(job)) and self.quota in ("", quota) and (kind in self.kinds or not self.kinds)
-        return fits and (self.departments is None or department in self.departments)
+        return fits and (self.departments is None or (department or 0) in self.departments)
 
 
 Condition = JobEnds | JobMoves | EventComes
