@@ -70,9 +70,19 @@ def withdraw(jobs: list[Job], cause: str) -> None:
 
 @transaction.atomic
 def hold(*, actor: User, sweep_id: str | int) -> int:
-    sweep, jobs = _begin(actor, sweep_id, "hold", among=frozenset({State.QUEUED}))
-    transitions.move_all(jobs, State.HELD, f"Held by {actor.username}, with the rest of {sweep}")
-    return len(jobs)
+    """A manager also takes over the owner's own holds, as for one job."""
+    is_owner = get_sweep(actor, sweep_id).user_id == actor.pk
+    sweep, jobs = _begin(actor, sweep_id, "hold", among=frozenset({State.QUEUED}) if is_owner else WAITING)
+    cause = f"Held by {actor.username}, with the rest of {sweep}"
+    queued = [job for job in jobs if job.state == State.QUEUED]
+    owners = sweep.jobs.filter(~control.HELD_BY_A_MANAGER, state=State.HELD)
+    taken = [] if is_owner else transitions.lock_all(owners)
+    if not queued and not taken:
+        raise Conflict(f"cannot hold sweep {sweep.pk}: none of its jobs is queued")
+    Job.objects.filter(pk__in=[job.pk for job in taken]).update(cause=cause)
+    transitions.note_all(taken, f"Its hold was taken over by {actor.username}, with the rest of {sweep}")
+    transitions.move_all(queued, State.HELD, cause)
+    return len(queued) + len(taken)
 
 
 @transaction.atomic
@@ -139,7 +149,7 @@ def _begin(
 ) -> tuple[Sweep, list[Job]]:
     sweep = _controlled(actor, sweep_id, verb)
     if not (jobs := transitions.lock_all(Job.objects.filter(sweep=sweep, state__in=among))):
-        why = "all its jobs have ended" if among == UNFINISHED else f"none of its jobs is {min(among)}"
+        why = "all its jobs have ended" if among == UNFINISHED else f"none of its jobs is {max(among)}"
         raise Conflict(f"cannot {verb} sweep {sweep.pk}: {why}")
     audit.record(actor=actor, action=f"sweep.{verb}", subject=str(sweep), detail=detail)
     wake_scheduler()

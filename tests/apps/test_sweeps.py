@@ -123,6 +123,13 @@ def test_who_may_act_on_a_sweep(site):
     with pytest.raises(InvalidInput, match="there is no sweep"):
         site.submit(site.outsider, after=[f"sweep-{own.pk}"])
 
+    control.hold(actor=site.intern, job_id=own.jobs.earliest("id").pk)
+    assert sweeps.hold(actor=site.engineer, sweep_id=own.pk) == 2
+    with pytest.raises(Conflict, match="none of its jobs is queued"):
+        sweeps.hold(actor=site.engineer, sweep_id=own.pk)
+    with pytest.raises(Forbidden, match="only a manager may release"):
+        sweeps.release(actor=site.intern, sweep_id=own.pk)
+
 
 def test_estimates_keep_to_the_cap_and_stop_where_reading_stopped(site, monkeypatch):
     clock = Clock(monkeypatch)
