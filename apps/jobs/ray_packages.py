@@ -35,19 +35,18 @@ def store(*, actor: User, name: str, chunks: Iterable[bytes]) -> None:
     RayPackage.objects.update_or_create(user=actor, name=name, defaults={"upload": upload, "sent_at": timezone.now()})
 
 
-def resolve(actor: User, spec: JobSpec) -> tuple[JobSpec, Upload | None, list[Upload]]:
-    """The spec without the client's names, its working directory, and its modules."""
-    runtime_env, working_dir, modules = dict(spec.runtime_env), None, []
+def resolve(actor: User, spec: JobSpec) -> tuple[JobSpec, Upload | None]:
+    """The spec without the client's names, and its working directory."""
+    runtime_env, working_dir = dict(spec.runtime_env), None
     if runtime_env.get("working_dir", "").startswith(_SCHEME):
         working_dir = _find(actor, runtime_env.pop("working_dir"), "working_dir").upload
     addresses = list(runtime_env.get("py_modules", ()))
     for index, address in enumerate(addresses):
         if address.startswith(_SCHEME):
             package = _find(actor, address, "py_modules")
-            modules.append(package.upload)
             addresses[index] = Module(package.upload.digest, package.name * package.name.endswith(".whl")).address
             runtime_env["py_modules"] = addresses
-    return replace(spec, runtime_env=runtime_env), working_dir, modules
+    return replace(spec, runtime_env=runtime_env), working_dir
 
 
 def _find(actor: User, address: str, key: str) -> RayPackage:

@@ -41,7 +41,7 @@ def submit(*, actor: User, quota: str, body: Field) -> RaySubmission:
     request = read_request(
         body, lambda name: templates.spec_of(actor=actor, department_id=stored.department_id(leaf), name=name)
     )
-    spec, upload, modules = ray_packages.resolve(actor, replace(request.spec, quota=leaf))
+    spec, upload = ray_packages.resolve(actor, replace(request.spec, quota=leaf))
     if TEMPLATE in request.metadata and "working_dir" not in request.runtime_env:
         saved = templates.visible_templates(actor).filter(department=stored.department_id(leaf))
         upload = Upload.objects.filter(templates__in=saved.filter(name=request.metadata[TEMPLATE])).first()
@@ -65,7 +65,6 @@ def submit(*, actor: User, quota: str, body: Field) -> RaySubmission:
             raise Conflict(
                 f"Job with submission_id {row.submission_id} already exists. Please use a different submission_id"
             ) from None
-        row.modules.add(*modules)
     return row
 
 

@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from apps.accounts.limits import within_limit
 from apps.accounts.models import Role
 from apps.audit import services as audit
-from apps.jobs import dependencies, lanes, transitions, vetting
+from apps.jobs import dependencies, lanes, transitions, uploads, vetting
 from apps.jobs.backend import configured_backend
 from apps.jobs.control import check_priority
 from apps.jobs.models import Job, Upload
@@ -117,6 +117,8 @@ def enqueue(job: Job, message: str) -> None:
     transitions.create(job, message)
     if parents:
         job.after.add(*parents)
+    if modules := uploads.stored_modules(job):
+        job.modules.add(*modules)
     audit.record(actor=job.user, action="job.submit", subject=str(job))
     wake_scheduler()
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from apps.accounts.selectors import manages, roles_of
 from apps.audit import services as audit
-from apps.jobs import control, lanes, submission, transitions
+from apps.jobs import control, lanes, submission, transitions, uploads
 from apps.jobs.inserting import insert_like
 from apps.jobs.models import Job, Sweep
 from apps.jobs.sweep_selectors import get_sweep
@@ -47,6 +47,8 @@ def enqueue(sweep: Sweep, like: Job, parameters: Parameters, message: str) -> li
     jobs = transitions.create_all(like, stored_specs(like.spec, parameters), f"{message}, in {sweep}")
     edges = itertools.product((job.pk for job in jobs), (parent.pk for parent in like.parents))
     insert_like(Job.after.through(), ("from_job", "to_job"), edges)
+    imports = itertools.product((job.pk for job in jobs), uploads.stored_modules(like))
+    insert_like(Job.modules.through(), ("job", "upload"), imports)
     audit.record(actor=like.user, action="sweep.submit", subject=str(sweep), detail=f"{len(jobs)} jobs")
     wake_scheduler()
     return jobs

@@ -67,6 +67,12 @@ def modules_for(attempt: Attempt, job: Job) -> dict[str, Code]:
     return found
 
 
+def stored_modules(job: Job) -> set[int]:
+    """The ids of the uploads that a draft's `py_modules` name. Once they are in its `modules`, pruning leaves them."""
+    named = uploaded_modules(job.stored_spec["runtime_env"])
+    return {upload.pk for module in named if (upload := _module(job, module.digest))}
+
+
 def find_signed(signed: str, module: str = "") -> Upload:
     """The job's working directory, or its module with that digest."""
     job = addresses.find_attempt(_ROUTE, signed).job
@@ -79,5 +85,5 @@ def find_signed(signed: str, module: str = "") -> Upload:
 
 def _module(job: Job, digest: str) -> Upload | None:
     """A colleague's too, if a job of the department has it: this job may be a copy of that one."""
-    shared = Q(ray_submissions__job__department=job.department_id or 0)
+    shared = Q(importers__department=job.department_id or 0)
     return Upload.objects.filter(Q(user=job.user_id) | shared, digest=digest).first()

@@ -21,7 +21,7 @@ from apps.billing.documents import bill_data, series_data
 from apps.billing.models import Entry, Unposted
 from apps.billing.scope import FILTERS
 from apps.billing.series import Series
-from apps.jobs import control, logs, pruned_code, uploads
+from apps.jobs import control, copies, logs, pruned_code, uploads
 from apps.jobs.models import (
     Adoption,
     Allocation,
@@ -30,7 +30,6 @@ from apps.jobs.models import (
     LogChunk,
     PodRecord,
     RayPackage,
-    RaySubmission,
     StoredChunk,
     Sweep,
     Template,
@@ -43,8 +42,10 @@ from apps.scheduler.quota_status import quota_statuses
 from fairturn.backends.base import LogPiece
 from fairturn.domain.errors import Conflict, InvalidInput
 from fairturn.domain.fields import read_data
+from fairturn.domain.modules import Module
 from fairturn.domain.resources import times
 from support.clock import Clock
+from support.groups import submit_sweep
 from support.site import attempt_of, end, zipped
 
 pytestmark = pytest.mark.django_db
@@ -269,14 +270,16 @@ def test_a_pruned_log_says_so_and_code_goes_only_when_nothing_needs_it(clock, si
 
 def test_a_sweep_goes_whole_and_templates_and_waiting_jobs_keep_their_code(clock, site):
     site.apply("settings: {keep_jobs: 1d, keep_uploads: 1h}")
-    saved, module, package = (
-        uploads.store(actor=site.intern, chunks=[zipped({"a.py": str(number)})]) for number in range(3)
+    saved, module, swept, package = (
+        uploads.store(actor=site.intern, chunks=[zipped({"a.py": str(number)})]) for number in range(4)
     )
-    first, last, waiting = (site.submit(site.intern, cpu=1) for _ in range(3))
+    imports = {"py_modules": [Module(module.digest).address]}
+    first, last = (site.submit(site.intern, cpu=1, runtime_env=imports) for _ in range(2))
+    copies.resubmit(actor=site.engineer, job_id=first.pk, stated=read_data({"quota": "algorithm-text"}))
+    submit_sweep(site.intern, 2, runtime_env={"py_modules": [Module(swept.digest).address]})
     sweep = Sweep.objects.create(name="s", user=site.intern, queue=first.queue, size=2)
     Job.objects.filter(pk__in=[first.pk, last.pk]).update(sweep=sweep)
     Template.objects.create(name="t", upload=saved)
-    RaySubmission.objects.create(job=waiting).modules.add(module)
     RayPackage.objects.create(user=site.intern, name="p", upload=package)
     for day, job, left in ((2, first, 2), (4, last, 0)):
         control.cancel(actor=site.admin, job_id=job.pk)
@@ -284,5 +287,8 @@ def test_a_sweep_goes_whole_and_templates_and_waiting_jobs_keep_their_code(clock
         clock.go_to(day * DAY)
         settle()
         retention.prune(AMPLE)
-        assert (Job.objects.filter(sweep=sweep).count(), Sweep.objects.exists()) == (left, bool(left))
-    assert set(Upload.objects.all()) == {saved, module}
+        assert (Job.objects.filter(sweep=sweep).count(), Sweep.objects.filter(pk=sweep.pk).exists()) == (
+            left,
+            bool(left),
+        )
+    assert set(Upload.objects.all()) == {saved, module, swept}

@@ -124,7 +124,7 @@ def test_packages_arrive_and_nothing_crosses_to_another_tenant(site, server, cli
     assert rebuilt.wrapped_url.endswith(f"/{wheel.name}")
     assert files(requests.get(rebuilt.wrapped_url, timeout=60).content) == {"tool.py": b"second"}
     assert set(files(requests.get(folder.wrapped_url, timeout=60).content)) == {"lib/words.py", ".fairturn"}
-    other_build = job_of("first").ray_submission.modules.exclude(digest=folder.digest).get()
+    other_build = job_of("first").modules.exclude(digest=folder.digest).get()
     assert requests.get(rebuilt.url.replace(rebuilt.digest, other_build.digest), timeout=60).status_code == 404
 
     sent = mine.get_job_info("second").runtime_env

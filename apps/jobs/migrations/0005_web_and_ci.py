@@ -172,10 +172,10 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
-            model_name="raysubmission",
+            model_name="job",
             name="modules",
             field=models.ManyToManyField(
-                help_text="Its uploaded py_modules.", related_name="ray_submissions", to="jobs.upload"
+                help_text="Its uploaded py_modules.", related_name="importers", to="jobs.upload"
             ),
         ),
         migrations.AddField(

@@ -52,6 +52,7 @@ class Job(models.Model):
     stored_spec = models.JSONField()
     source = models.TextField(blank=True, help_text="The file as it was submitted.")
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, related_name="jobs")
+    modules = models.ManyToManyField(Upload, related_name="importers", help_text="Its uploaded py_modules.")
     warnings = models.JSONField(default=list)
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_digest = models.CharField(max_length=64, blank=True)

@@ -15,7 +15,6 @@ class RaySubmission(models.Model):
     entrypoint = models.TextField()
     metadata = models.JSONField(default=dict)
     runtime_env = models.JSONField(default=dict, help_text="As the client sent it.")
-    modules = models.ManyToManyField(Upload, related_name="ray_submissions", help_text="Its uploaded py_modules.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["submission_id", "scope"], name="one_job_for_a_submission_id")]
