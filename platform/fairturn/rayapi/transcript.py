@@ -1,7 +1,6 @@
 """The logs of all a job's attempts as one text, since Ray's client knows of no attempts."""
 
 import codecs
-import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -93,9 +92,7 @@ def _read(job: Job, attempts: Sequence[Attempt], place: Place) -> Piece:
 
 def _text_at(attempt: Attempt, offset: int) -> tuple[str, int, bool]:
     """A character that is cut in two is left for the next piece."""
-    shortened = copy.copy(attempt)
-    shortened.log_size = min(attempt.log_size, offset + PIECE_BYTES)
-    data = b"".join(logs.read(shortened, offset))
-    has_more = bool(data) and shortened.log_size < attempt.log_size > offset + len(data)
+    data = b"".join(logs.read(attempt, offset, until=offset + PIECE_BYTES))
+    has_more = bool(data) and offset + PIECE_BYTES < attempt.log_size
     text, size = codecs.utf_8_decode(data, "replace", attempt.ended_at is not None and not has_more)
     return text, offset + size, has_more
