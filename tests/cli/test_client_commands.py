@@ -5,10 +5,12 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from apps.jobs import logs
 from apps.jobs.models import Job, Upload
+from fairturn.backends.base import LogPiece
 from fairturn.cli.main import main
 from support.paths import EXAMPLES, RAYJOBS
-from support.site import token_for
+from support.site import attempt_of, end, token_for
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -86,3 +88,55 @@ def test_a_pipeline_and_its_manager(site, run):
     assert "nvidia.com/gpu 4, jobs 2" in run("members").stdout
     assert "or --clear" in run("limit", "text-intern", user=site.engineer, expect=2).stderr
     assert "no limit of their own" in run("limit", "text-intern", "--clear", user=site.engineer).stderr
+
+
+def test_an_image_variables_and_a_key(run, monkeypatch):
+    monkeypatch.setenv("FROM_HERE", "a b")
+    line = ("submit", "--image", "ray:1", "--env", "A=x=1", "--env", "FROM_HERE", "--idempotency-key", "run 7", "--")
+    assert run(*line, "true").stdout == run(*line, "true").stdout
+    spec = Job.objects.get().spec
+    assert (spec.image, spec.runtime_env["env_vars"]) == ("ray:1", {"A": "x=1", "FROM_HERE": "a b"})
+    assert "a different request" in run(*line, "false", expect=2).stderr
+    assert "no such variable" in run("submit", "--env", "NOT_SET", "--", "true", expect=2).stderr
+    assert "ASCII" in run("submit", "--idempotency-key", "", "--", "true", expect=2).stderr
+
+
+def test_templates_filters_and_events(site, run):
+    def names(*arguments):
+        return [each["name"] for each in json.loads(run(*arguments, "--json").stdout)["results"]]
+
+    run("template", "save", "usual", EXAMPLES / "job.yaml")
+    assert (names("templates"), "entrypoint:" in run("template", "show", "usual").stdout) == (["usual"], True)
+    assert "did you mean 'usual'" in run("submit", "--template", "usal", expect=2).stderr
+    job_id = run("submit", "--template", "usual", "--name", "a").stdout.strip()
+    assert Job.objects.get().upload == Upload.objects.get()
+    run("template", "delete", "usual")
+    site.submit(site.engineer, name="b")
+    assert names("jobs", "--sort", "name", "--since", "2020-01-01") == ["a", "b"]
+    assert (names("jobs", "--mine"), names("jobs", "--search", "B"), names("templates")) == (["a"], ["b"], [])
+    assert names("events", "--kind", "submitted") == ["a", "b"]
+    assert f"submitted  job {job_id} (a)" in run("events", "--follow", "--job", job_id, "--limit", 1).stdout
+
+
+def test_logs_as_json_keep_characters_whole(site, run):
+    job, text = site.running(site.intern), "x" * (2**16 - 1) + "é\n"
+    logs.append(attempt_of(job), LogPiece(text.encode()))
+    end(job)
+    pieces = list(map(json.loads, run("logs", job.pk, "--follow", "--json").stdout.splitlines()))
+    assert [(each["offset"], each["text"]) for each in pieces] == [(0, text[:-2]), (2**16 - 1, "é\n")]
+    assert json.loads(run("logs", job.pk, "--json").stdout) == pieces[0] | {"text": text}
+
+
+def test_limited_tokens_and_a_guarded_apply(site, run, tmp_path):
+    made = json.loads(run("token", "ci", "--quota", "intern-text", "--action", "read", "--json").stdout)
+    assert (made["actions"], made["quotas"]) == (["read"], ["intern-text"])
+    run("revoke", made["id"])
+    assert " ci " not in run("tokens").stdout
+
+    (file := tmp_path / "site.yaml").write_text("queues: {intern-text: {priority: 7}}")
+    etag = json.loads(run("export", "--json", user=site.admin).stdout)["etag"]
+    assert f"--if-match {etag}" in run("apply", file, "--dry-run", "--history", 0, user=site.admin).stderr
+    run("apply", file, "--if-match", etag, user=site.admin)
+    file.write_text("queues: {intern-text: {priority: 8}}")
+    run("apply", file, "--if-match", etag, user=site.admin, expect=2)
+    assert "intern-text: {priority: 7}" in site.export()

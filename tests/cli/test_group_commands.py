@@ -8,9 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from apps.jobs.models import Job, Sweep, Upload
-from fairturn.cli import groups
 from fairturn.cli.main import main
-from fairturn.client import Client
+from fairturn.client import calls
 from fairturn.domain.states import Outcome
 from support.groups import counts, jobs_in
 from support.paths import EXAMPLES
@@ -32,18 +31,11 @@ def run(site, live_server, monkeypatch):
     return invoke
 
 
-def submit(name, *, wait=False, **query):
-    text = (EXAMPLES / name).read_text()
-    assert groups.holds_a_group(text)
-    groups.submit_group(Client.discover(), text, groups.code_folder(text, EXAMPLES), query, wait=wait, as_json=wait)
-
-
-def test_a_chain_is_submitted_and_its_sweep_handled(run, capsys):
-    submit("chain.yaml", dry_run=True)
-    assert "echo French says 'ça va ?'" in capsys.readouterr().err
+def test_a_chain_is_submitted_and_its_sweep_handled(run):
+    rehearsal = CliRunner().invoke(main, ["submit", "--dry-run", str(EXAMPLES / "chain.yaml")])
+    assert "echo French says 'ça va ?'" in rehearsal.stderr
     assert not Upload.objects.exists()
-    submit("chain.yaml")
-    prepare, sweep, _ = capsys.readouterr().out.split()
+    prepare, sweep, _ = run("submit", EXAMPLES / "chain.yaml").split()
     assert Job.objects.get(pk=prepare).upload == Upload.objects.get()
     assert "how's it going?" in run("sweep jobs", sweep)
     assert json.loads(run("sweep cap --json", sweep, 1))["max_running"] == 1
@@ -55,18 +47,16 @@ def test_a_chain_is_submitted_and_its_sweep_handled(run, capsys):
     assert "cancelled: 2 cancelled" in run("sweep show", sweep)
 
 
-def test_waiting_gives_the_result_and_a_cancelled_pipeline_cancels_the_sweep(run, capsys, monkeypatch):
+def test_waiting_gives_the_result_and_a_cancelled_pipeline_cancels_the_sweep(run, monkeypatch):
     def finish_some(seconds):
         run_pass()
         for job in jobs_in(Sweep.objects.latest("id"), "starting"):
             end(job, Outcome.SUCCEEDED)
 
-    monkeypatch.setattr(groups, "sleep", finish_some)
-    submit("sweep.yaml", wait=True)
-    assert json.loads(capsys.readouterr().out)["counts"]["succeeded"] == 6
-    monkeypatch.setattr(groups, "sleep", lambda seconds: os.kill(os.getpid(), signal.SIGTERM))
-    with pytest.raises(KeyboardInterrupt):
-        submit("sweep.yaml", wait=True)
+    monkeypatch.setattr(calls, "sleep", finish_some)
+    assert json.loads(run("submit --wait --json", EXAMPLES / "sweep.yaml"))["counts"]["succeeded"] == 6
+    monkeypatch.setattr(calls, "sleep", lambda seconds: os.kill(os.getpid(), signal.SIGTERM))
+    run("submit --wait", EXAMPLES / "sweep.yaml", expect=143)
     assert counts(Sweep.objects.latest("id")) == {"cancelled": 6}
 
 

@@ -83,8 +83,8 @@ def test_a_report_of_next_to_nothing(tmp_path, jobs):
         (["simulate", EXAMPLES / "scenario.yaml", "--report", "missing/a.html"], "there is no folder missing"),
         (["simulate", EXAMPLES / "scenario.yaml", "--report", "missing/a.yaml"], "must end in .html"),
         (["apply", EXAMPLES / "scenario.yaml", "--history", "1d"], "--history goes with --dry-run"),
-        (["submit"], "either one FILE or `-- COMMAND`"),
-        (["submit", "python", "train.py"], "either one FILE or `-- COMMAND`"),
+        (["submit"], "one FILE, --template or `-- COMMAND`"),
+        (["submit", "python", "train.py"], "one FILE, --template or `-- COMMAND`"),
         (["submit", "--cpu", "2", EXAMPLES / "job.yaml"], "--cpu goes with `-- COMMAND`"),
         (["worker"], "FAIRTURN_SECRET_KEY: must be set"),
     ],
@@ -98,7 +98,8 @@ def test_bad_input_exits_with_2(arguments, message):
 def test_no_server_exits_with_3(tmp_path):
     result = run("jobs", env={"FAIRTURN_HOME": str(tmp_path)})
     assert (result.exit_code, "fairturn up" in result.stderr) == (3, True)
-    result = run("jobs", env={"FAIRTURN_URL": f"http://127.0.0.1:{free_ports(1)[0]}", "FAIRTURN_TOKEN": "t"})
+    env = {"FAIRTURN_URL": f"http://127.0.0.1:{free_ports(1)[0]}", "FAIRTURN_TOKEN": "t", "FAIRTURN_PATIENCE": "0"}
+    result = run("jobs", env=env)
     assert (result.exit_code, "cannot reach" in result.stderr) == (3, True)
 
 

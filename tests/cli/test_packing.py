@@ -3,7 +3,7 @@ import os
 import subprocess
 import zipfile
 
-from fairturn.cli.packing import pack
+from fairturn.client.packing import pack
 from support.servers import require
 
 

@@ -2,9 +2,10 @@ from urllib.parse import quote
 
 import click
 
-from fairturn.cli import output
+from fairturn.cli import completion, output
+from fairturn.cli.connecting import connect
 from fairturn.cli.files import InputFiles
-from fairturn.client import Client, Json
+from fairturn.client import Json
 from fairturn.domain.errors import InvalidInput, Problem
 
 
@@ -14,14 +15,14 @@ def catalogue() -> None:
 
 
 @catalogue.command("import")
-@click.argument("file")
+@completion.file_argument
 @click.option("--dry-run", is_flag=True, help="Check the file and show what would change.")
 @output.json_option
 def import_(file: str, dry_run: bool, as_json: bool) -> None:
     """Replace the catalogue with a CSV file: all of it or none."""
     inputs = InputFiles([file])
     with inputs.named_in_errors():
-        result = Client.discover().call("PUT", "catalogue/", inputs.text, dry_run=dry_run)
+        result = connect().call("PUT", "catalogue/", inputs.text, dry_run=dry_run)
     warnings = [inputs.locate(Problem(**warning)) for warning in result["warnings"]]
     if as_json:
         output.print_json(result | {"warnings": warnings})
@@ -44,11 +45,11 @@ def list_(pool: str | None, as_json: bool) -> None:
     if pool is not None and (not pool or "/" in pool):
         raise InvalidInput(f"{pool!r} is not a pool")
     route = f"pools/{quote(pool, errors='replace')}/instance-types/" if pool else "catalogue/"
-    found = Client.discover().call("GET", route)["results"]
+    found = list(connect().listed(route))
     if not pool:
         found.sort(key=lambda each: each["spot_price"] if each["price"] is None else each["price"])
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
     elif pool:
         rows = ((*_described(each["listing"]), _price(each["price"]), output.amounts(each["offers"])) for each in found)
         output.print_table((*_HEADINGS, "PRICE", "PODS CAN USE"), rows)
@@ -60,9 +61,13 @@ def list_(pool: str | None, as_json: bool) -> None:
 
 
 @catalogue.command()
-def export() -> None:
+@output.json_option
+def export(as_json: bool) -> None:
     """Print the catalogue as CSV."""
-    click.echo(Client.discover().download("catalogue/csv/"), nl=False)
+    if as_json:
+        output.print_results(connect().listed("catalogue/"))
+    else:
+        click.echo(connect().download("catalogue/csv/"), nl=False)
 
 
 @click.command()
@@ -71,13 +76,13 @@ def nodepools(as_json: bool) -> None:
     """Print a Karpenter NodePool for each pool with a template."""
     import yaml
 
-    answer = Client.discover().call("GET", "nodepools/")
+    found = list(connect().listed("nodepools/"))
     if as_json:
-        output.print_json(answer)
+        output.print_results(found)
         return
-    manifests = [each["manifest"] for each in answer["results"] if each["manifest"]]
+    manifests = [each["manifest"] for each in found if each["manifest"]]
     click.echo(yaml.safe_dump_all(manifests, sort_keys=False), nl=False)
-    output.warn(f"the pool {each['pool']}: {each['problem']}" for each in answer["results"] if each["problem"])
+    output.warn(f"the pool {each['pool']}: {each['problem']}" for each in found if each["problem"])
     if not manifests:
         output.say("No pool has a template.")
 

@@ -1,49 +1,65 @@
-import itertools
+import codecs
+import json
 import sys
+from collections.abc import Callable
 
 import click
 
-from fairturn.cli import estimates, following, output
-from fairturn.client import Client, Json
+from fairturn.cli import completion, estimates, following, output
+from fairturn.cli.connecting import connect
+from fairturn.client import Job, Json, LogPiece
+from fairturn.client.answers import Attempt
 from fairturn.domain.cost_phrases import describe_cost, describe_hours
 from fairturn.domain.durations import format_duration
 
-_job_argument = click.argument("job_id", metavar="JOB")
+_SORTS = [sign + key for key in ("id", "name", "state", "user", "quota", "priority", "ended") for sign in ("", "-")]
 
 
 @click.command()
-@click.option("--state", help="One state, or several with commas.")
-@click.option("--quota")
+@completion.state_option
+@completion.quota_option()
 @click.option("--user")
+@click.option("--mine", is_flag=True, default=None, help="Only your own.")
+@click.option("--search", "q", help="A part of the name, or an id.")
+@click.option("--since", help="Submitted at or after this date or time; by default in UTC.")
+@click.option("--until", help="Submitted before this time, or by the end of this date.")
+@click.option("--sweep", shell_complete=completion.sweeps, help="Only this sweep's.")
+@click.option(
+    "--sort",
+    type=click.Choice(_SORTS),
+    metavar="[-]KEY",
+    help="id, name, state, user, quota, priority or ended.  [default: -id]",
+)
 @click.option("--limit", type=click.IntRange(min=1), help="The most to list.  [default: 100, or all with --json]")
 @output.json_option
-def jobs(limit: int | None, as_json: bool, **filters: str | None) -> None:
+def jobs(limit: int | None, sweep: str | None, as_json: bool, **filters: object) -> None:
     """List your departments' jobs, newest first."""
-    every = Client.discover().jobs(**filters)
-    found = list(itertools.islice(every, limit or (None if as_json else 100)))
+    limit = limit or (None if as_json else 100)
+    sweep = sweep and sweep.removeprefix("sweep-")
+    every = connect().jobs(sweep=sweep, limit=output.page_size(limit and limit + 1), **filters)
+    found = list(output.first(every, limit))
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     columns = ("id", "name", "user", "quota", "state", "priority", "position", "starts", "reason")
-    rows = (job | {"starts": estimates.phrase(job)} for job in found)
-    output.print_table([column.upper() for column in columns], ([row[key] for key in columns] for row in rows))
+    output.print_columns(columns, ({**job, "starts": estimates.phrase(job)} for job in found))
     if next(every, None):
-        output.say(f"These are the newest {len(found)}; --limit shows more.")
+        output.say(f"These are the {'first' if filters['sort'] else 'newest'} {len(found)}; --limit shows more.")
 
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @output.json_option
 def show(job_id: str, as_json: bool) -> None:
     """Show a job, why it waits, when it will start, and its attempts."""
-    job = Client.discover().job(job_id)
+    job = connect().job(job_id)
     if as_json:
         output.print_json(job)
         return
-    facts = {key: job[key] for key in ("id", "name", "state", "reason")} | {"start": estimates.sentence(job)}
+    facts: Json = {key: job[key] for key in ("id", "name", "state", "reason")} | {"start": estimates.sentence(job)}
     facts |= {key: job[key] for key in ("position", "user", "quota", "priority")}
     facts |= {"after": ", ".join(job["after"]), "time limit": _time_limit(job)}
-    facts |= {"demand": output.demand(job["demand"]), "submitted": _moment(job["submitted_at"])}
+    facts |= {"demand": output.demand(job["demand"]), "submitted": output.moment(job["submitted_at"])}
     facts |= {"used": describe_hours(job["hours"]), "cost": describe_cost(job)}
     pools = job["attempts"][-1]["pools"] if job["attempts"] else {}
     facts |= {
@@ -59,32 +75,50 @@ def show(job_id: str, as_json: bool) -> None:
 
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @click.option("--attempt", type=click.IntRange(min=1), help="By default the latest.")
 @click.option("-f", "--follow", is_flag=True, help="Print every attempt's log, until the job ends.")
-def logs(job_id: str, attempt: int | None, follow: bool) -> None:
-    """Print a job's log."""
+@output.json_option
+def logs(job_id: str, attempt: int | None, follow: bool, as_json: bool) -> None:
+    """Print a job's log. With --follow, --json gives one object a line."""
     if follow and attempt:
         raise click.UsageError("--follow prints every attempt, so it does not go with --attempt")
-    client = Client.discover()
+    client = connect()
     if follow:
-        following.follow(client, job_id, sys.stdout.buffer)
+        following.follow(client, job_id, _json_log_writer(job_id) if as_json else following.log_writer())
+    elif as_json:
+        attempt = attempt or len(client.job(job_id)["attempts"]) or None
+        text = b"".join(client.log(job_id, attempt=attempt)).decode(errors="replace")
+        output.print_json({"job": job_id, "attempt": attempt, "offset": 0, "text": text})
     else:
         sys.stdout.buffer.writelines(client.log(job_id, attempt=attempt))
 
 
+def _json_log_writer(job_id: str) -> Callable[[LogPiece], None]:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a piece may end inside a character
+
+    def write(piece: LogPiece) -> None:
+        if not piece.offset:
+            decoder.reset()
+        offset = piece.offset - len(decoder.getstate()[0])
+        text = decoder.decode(piece.data)
+        click.echo(json.dumps({"job": job_id, "attempt": piece.attempt, "offset": offset, "text": text}))
+
+    return write
+
+
 @click.command()
-@_job_argument
+@completion.job_argument
 @click.option("--attempt", type=click.IntRange(min=1), help="By default the latest.")
 @output.json_option
 def pods(job_id: str, attempt: int | None, as_json: bool) -> None:
     """List a job's pods. After a failure, also print each one's events and the end of its log."""
-    found = Client.discover().pods(job_id, attempt=attempt)
+    found = connect().pods(job_id, attempt=attempt)
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     columns = ("name", "group", "node", "phase", "exit_code", "detail")
-    output.print_table([column.upper() for column in columns], ([pod[key] for key in columns] for pod in found))
+    output.print_columns(columns, found)
     for pod in found:
         if lines := [*pod["events"], *pod["log_tail"].splitlines()]:
             click.echo()
@@ -92,32 +126,32 @@ def pods(job_id: str, attempt: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @output.json_option
 def wait(job_id: str, as_json: bool) -> None:
-    """Wait for a job's end, and exit with its result."""
-    job = following.follow(Client.discover(), job_id)
+    """Wait for a job's end, and exit with its result. A signal ends only the wait."""
+    job = following.follow(connect(), job_id)
     if as_json:
         output.print_json(job)
     following.exit_with_result(job)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a priority
-@_job_argument
+@completion.job_argument
 @click.argument("value", type=int, metavar="PRIORITY")
 @output.json_option
 def priority(job_id: str, value: int, as_json: bool) -> None:
     """Change a job's priority. Higher goes first."""
-    _report(Client.discover().set_priority(job_id, value), as_json)
+    _report(connect().set_priority(job_id, value), as_json)
 
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @click.argument("time_limit", metavar="LIMIT")
 @output.json_option
 def extend(job_id: str, time_limit: str, as_json: bool) -> None:
     """For managers: extend a job's time limit, to a total such as 3h or by an addition such as +1h."""
-    job = Client.discover().extend(job_id, time_limit)
+    job = connect().extend(job_id, time_limit)
     if as_json:
         output.print_json(job)
     else:
@@ -126,35 +160,31 @@ def extend(job_id: str, time_limit: str, as_json: bool) -> None:
 
 def _action(verb: str, summary: str) -> click.Command:
     @click.command(verb, help=summary)
-    @_job_argument
+    @completion.job_argument
     @output.json_option
     def command(job_id: str, as_json: bool) -> None:
-        _report(Client.discover().act(job_id, verb), as_json)
+        _report(connect().act(job_id, verb), as_json)
 
     return command
 
 
-def _report(job: Json, as_json: bool) -> None:
+def _report(job: Job, as_json: bool) -> None:
     if as_json:
         output.print_json(job)
     else:
         output.say(following.describe_state(job))
 
 
-def _time_limit(job: Json) -> str | None:
+def _time_limit(job: Job) -> str | None:
     if job["time_limit"] is None:
         return None
     left = "" if job["time_left"] is None else f", with {format_duration(job['time_left'])} left"
     return format_duration(job["time_limit"]) + left
 
 
-def _attempt_row(attempt: Json) -> tuple[object, ...]:
-    started, ended = _moment(attempt["started_at"]), _moment(attempt["ended_at"])
+def _attempt_row(attempt: Attempt) -> tuple[object, ...]:
+    started, ended = output.moment(attempt["started_at"]), output.moment(attempt["ended_at"])
     return attempt["number"], started, ended, attempt["outcome"], attempt["cause"]
-
-
-def _moment(iso: str | None) -> str | None:
-    return iso and f"{iso[:19]}Z"
 
 
 COMMANDS = [

@@ -4,8 +4,11 @@ import click
 
 from fairturn.cli import (
     catalogue,
+    completion,
     config,
+    events,
     jobs,
+    login,
     members,
     offline,
     queues,
@@ -15,6 +18,8 @@ from fairturn.cli import (
     sizing,
     submit,
     sweeps,
+    templates,
+    tokens,
     usage,
 )
 from fairturn.cli.output import Exit, say
@@ -38,15 +43,19 @@ class _Commands(click.Group):
 def main() -> None:
     """A job queue for teams that share one Ray cluster.
 
-    Client commands find the server by FAIRTURN_URL and FAIRTURN_TOKEN, else by the home's client.json.
+    Client commands find the server by FAIRTURN_URL and FAIRTURN_TOKEN, else by `fairturn login`, else by the
+    home's client.json.
     Exit codes: 0 success, 1 the job failed or was cancelled, 2 bad input, 3 server unreachable.
     """
 
 
 for _module in (
     catalogue,
+    completion,
     config,
+    events,
     jobs,
+    login,
     members,
     offline,
     queues,
@@ -56,6 +65,8 @@ for _module in (
     sizing,
     submit,
     sweeps,
+    templates,
+    tokens,
     usage,
 ):
     for _command in _module.COMMANDS:

@@ -1,7 +1,7 @@
 import click
 
 from fairturn.cli import output
-from fairturn.client import Client
+from fairturn.cli.connecting import connect
 from fairturn.domain.shorthand import split_pairs
 
 
@@ -9,9 +9,9 @@ from fairturn.domain.shorthand import split_pairs
 @output.json_option
 def members(as_json: bool) -> None:
     """Show your own role and limit, and those of the members whom you manage."""
-    found = Client.discover().members()
+    found = connect().members()
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     output.print_table(
         ("DEPARTMENT", "USER", "ROLE", "OWN LIMIT"),
@@ -30,7 +30,7 @@ def limit(user: str, amounts: tuple[str, ...], clear: bool, department: str | No
     wanted = split_pairs("\n".join(amounts))
     if bool(wanted) == clear:
         raise click.UsageError("give either amounts or --clear, such as: fairturn limit USER gpu=4 jobs=2")
-    member = Client.discover().set_limit(user, wanted, department=department)
+    member = connect().set_limit(user, wanted, department=department)
     if as_json:
         output.print_json(member)
     else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fairturn.cli import output
+from fairturn.cli import completion, output
 from fairturn.cli.files import InputFiles, check_writable, write_file
 from fairturn.domain.errors import Problem
 from fairturn.domain.resources import as_numbers
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("file")
+@completion.file_argument
 @output.json_option
 def inspect(file: str, as_json: bool) -> None:
     """Check a job or a configuration, and show how it is read."""
@@ -69,7 +69,7 @@ def _inspect(text: str, warnings: list[Problem]) -> dict[str, Any]:
 
 
 @click.command()
-@click.argument("file")
+@completion.file_argument
 @click.option("--jobs", "with_jobs", is_flag=True, help="Also list every job, with its attempts.")
 @click.option("--report", "report_file", metavar="FILE.html", help="Draw each team's use against its guarantee.")
 @output.json_option

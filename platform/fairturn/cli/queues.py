@@ -1,18 +1,18 @@
 import click
 
-from fairturn.cli import estimates, output
-from fairturn.client import Client
+from fairturn.cli import completion, estimates, output
+from fairturn.cli.connecting import connect
 
-_queue_argument = click.argument("name", metavar="QUEUE")
+_queue_argument = click.argument("name", metavar="QUEUE", shell_complete=completion.quotas)
 
 
 @click.command()
 @output.json_option
 def queues(as_json: bool) -> None:
     """List your departments' queues and the jobs that wait in them."""
-    found = Client.discover().queues()
+    found = connect().queues()
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     output.print_table(
         ("QUEUE", "PRIORITY", "POLICY", "ACTIVE", "BACKOFF", "STATE"),
@@ -56,7 +56,7 @@ def resume(name: str, as_json: bool) -> None:
 
 
 def _act(name: str, verb: str, as_json: bool, **query: object) -> None:
-    change = Client.discover().act_on_queue(name.rpartition("/")[2], verb, **query)
+    change = connect().act_on_queue(name.rpartition("/")[2], verb, **query)
     if as_json:
         output.print_json(change)
     else:

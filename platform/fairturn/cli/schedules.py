@@ -1,16 +1,18 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fairturn.cli import groups, output
+from fairturn.cli import completion, groups, output
+from fairturn.cli.connecting import connect
 from fairturn.cli.files import InputFiles
-from fairturn.cli.groups import route
-from fairturn.client import Client, Json
+from fairturn.client import Run, Schedule
+from fairturn.client.answers import JobBrief, ScheduleBrief
 
-_schedule_argument = click.argument("schedule_id", metavar="SCHEDULE")
+_schedule_argument = click.argument("schedule_id", metavar="SCHEDULE", shell_complete=completion.schedules)
 _SETTINGS = (
     click.option("--cron", help='Minute, hour, day, month and weekday, such as "30 2 * * 1-5".'),
     click.option("--time-zone", help="Such as Europe/Berlin. At first, UTC."),
@@ -20,7 +22,7 @@ _SETTINGS = (
         help="What to do if the last run has not ended. At first, skip.",
     ),
     click.option("--name"),
-    click.option("--quota", help="For each job in the file, as are the next three."),
+    completion.quota_option(help="For each job in the file, as are the next three."),
     click.option("--priority", type=int),
     click.option("--time-limit"),
     click.option("--retries", type=click.IntRange(min=0)),
@@ -46,9 +48,9 @@ def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
 @output.json_option
 def schedules(user: str | None, limit: int, as_json: bool) -> None:
     """List your departments' schedules."""
-    found = groups.listed(Client.discover(), "schedules/", limit, user=user)
+    found = list(output.first(connect().schedules(user=user, limit=output.page_size(limit)), limit))
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     rows = (
         (
@@ -70,17 +72,14 @@ def schedule() -> None:
 
 
 @schedule.command()
-@click.argument("file")
+@completion.file_argument
 @_with_settings
 def add(file: str, working_dir: Path | None, as_json: bool, **query: Any) -> None:
     """Schedule what a file holds. The options override its `schedule`."""
-    inputs, client = InputFiles([file]), Client.discover()
-
-    def request(**more: object) -> Json:
-        return client.call("POST", "schedules/", inputs.text, **{**query, **more})
-
+    inputs, client = InputFiles([file]), connect()
     with inputs.named_in_errors():
-        added = groups.send(client, request, working_dir or groups.code_folder(inputs.text, Path(file).parent), query)
+        folder = working_dir or groups.code_folder(inputs.text, Path(file).parent)
+        added = client.add_schedule(inputs.text, working_dir=folder, **query)
     _tell(added, as_json)
     if added["id"] and not as_json:
         click.echo(added["id"])
@@ -88,24 +87,17 @@ def add(file: str, working_dir: Path | None, as_json: bool, **query: Any) -> Non
 
 @schedule.command()
 @_schedule_argument
-@click.option("--file", help="Its new job, sweep or chain.")
+@click.option("--file", shell_complete=completion.files, help="Its new job, sweep or chain.")
 @_with_settings
 def edit(
     schedule_id: str, file: str | None, working_dir: Path | None, dry_run: bool, as_json: bool, **stated: Any
 ) -> None:
     """Change what you state. From now on it lasts as long as your present token."""
-    inputs, client = InputFiles([file] if file else []), Client.discover()
+    inputs, client = InputFiles([file] if file else []), connect()
     change = {key: value for key, value in {**stated, "file": inputs.text or None}.items() if value is not None}
-
-    def request(dry_run: bool = dry_run, **upload: object) -> Json:
-        return client.call("PATCH", route("schedules", schedule_id), change | upload, dry_run=dry_run)
-
-    if file:
-        with inputs.named_in_errors():
-            folder = working_dir or groups.code_folder(inputs.text, Path(file).parent)
-            edited = groups.send(client, request, folder, {"dry_run": dry_run})
-    else:
-        edited = groups.send(client, request, working_dir, {"dry_run": dry_run})
+    with inputs.named_in_errors() if file else nullcontext():
+        folder = working_dir or (groups.code_folder(inputs.text, Path(file).parent) if file else None)
+        edited = client.change_schedule(schedule_id, working_dir=folder, dry_run=dry_run, **change)
     _tell(edited, as_json)
 
 
@@ -115,11 +107,11 @@ def edit(
 @output.json_option
 def show(schedule_id: str, runs: int, as_json: bool) -> None:
     """Show its next times and its recent runs."""
-    client = Client.discover()
-    found = client.call("GET", route("schedules", schedule_id))
-    recent = groups.listed(client, route("schedules", schedule_id, "runs/"), runs)
+    client = connect()
+    found = client.schedule(schedule_id)
+    recent = list(output.first(client.schedule_runs(schedule_id, limit=output.page_size(runs)), runs))
     if as_json:
-        output.print_json(found | {"runs": recent})
+        output.print_json({**found, "runs": recent})
         return
     facts = {
         "Schedule": f"{found['id']} ({found['name']}) of {found['user']}" + ", paused" * found["paused"],
@@ -138,7 +130,7 @@ def show(schedule_id: str, runs: int, as_json: bool) -> None:
 @output.json_option
 def pause(schedule_id: str, as_json: bool) -> None:
     """Submit nothing until it is resumed."""
-    _tell(Client.discover().call("POST", route("schedules", schedule_id, "pause/")), as_json)
+    _tell(connect().act_on_schedule(schedule_id, "pause"), as_json)
 
 
 @schedule.command()
@@ -146,7 +138,7 @@ def pause(schedule_id: str, as_json: bool) -> None:
 @output.json_option
 def resume(schedule_id: str, as_json: bool) -> None:
     """Go on from its next time."""
-    _tell(Client.discover().call("POST", route("schedules", schedule_id, "resume/")), as_json)
+    _tell(connect().act_on_schedule(schedule_id, "resume"), as_json)
 
 
 @schedule.command()
@@ -154,7 +146,7 @@ def resume(schedule_id: str, as_json: bool) -> None:
 @output.json_option
 def run(schedule_id: str, as_json: bool) -> None:
     """Run it now, besides its times."""
-    made = Client.discover().call("POST", route("schedules", schedule_id, "runs/"))
+    made = connect().run_schedule(schedule_id)
     if as_json:
         output.print_json(made)
     else:
@@ -168,14 +160,14 @@ def run(schedule_id: str, as_json: bool) -> None:
 @output.json_option
 def delete(schedule_id: str, as_json: bool) -> None:
     """Delete it. The jobs that it has submitted go on."""
-    deleted = Client.discover().call("DELETE", route("schedules", schedule_id))
+    deleted = connect().delete_schedule(schedule_id)
     if as_json:
         output.print_json(deleted)
     else:
         output.say(f"Schedule {deleted['id']} ({deleted['name']}) is deleted")
 
 
-def _tell(found: Json, as_json: bool) -> None:
+def _tell(found: Schedule, as_json: bool) -> None:
     output.warn(found["warnings"])
     if as_json:
         output.print_json(found)
@@ -189,11 +181,11 @@ def _tell(found: Json, as_json: bool) -> None:
             output.say(f"It lasts until {_local(found['expires_at'], found)}, when the token that saved it expires")
 
 
-def _next_times(found: Json) -> list[str]:
+def _next_times(found: ScheduleBrief) -> list[str]:
     return [_local(moment, found) for moment in found["next_times"]]
 
 
-def _local(moment: str, found: Json) -> str:
+def _local(moment: str, found: ScheduleBrief) -> str:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     try:
@@ -202,10 +194,11 @@ def _local(moment: str, found: Json) -> str:
         return moment
 
 
-def _what_came_of(run: Json | None) -> str:
+def _what_came_of(run: Run | None) -> str:
     if run is None:
         return ""
-    made = [f"{kind} {each['id']} ({each['state']})" for kind in ("job", "sweep") for each in run[f"{kind}s"]]
+    kinds: dict[str, Sequence[JobBrief]] = {"job": run["jobs"], "sweep": run["sweeps"]}
+    made = [f"{kind} {each['id']} ({each['state']})" for kind, listed in kinds.items() for each in listed]
     return " ".join([run["result"], ", ".join(made)]).strip() + f": {run['message']}" * bool(run["message"])
 
 

@@ -1,7 +1,8 @@
 import click
 
 from fairturn.cli import output
-from fairturn.client import Client, Json
+from fairturn.cli.connecting import connect
+from fairturn.client import Json
 from fairturn.domain.spending import describe_spending
 
 
@@ -9,9 +10,9 @@ from fairturn.domain.spending import describe_spending
 @output.json_option
 def quotas(as_json: bool) -> None:
     """Show each quota's use against its guarantee, max and budget."""
-    found = Client.discover().quotas()
+    found = connect().quotas()
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     rows = list(map(_quota_row, found))
     headings = [heading for heading in next(iter(rows), ()) if any(row[heading] for row in rows)]
@@ -37,9 +38,9 @@ def _quota_row(quota: Json) -> dict[str, str]:
 @output.json_option
 def pools(as_json: bool) -> None:
     """List the node pools that you may use, and what is free in each."""
-    found = Client.discover().pools()
+    found = connect().pools()
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     output.print_table(("POOL", "KIND", "USABLE NODES", "FREE"), map(_pool_row, found))
     if not found:
@@ -52,14 +53,4 @@ def _pool_row(pool: Json) -> tuple[str, ...]:
     return pool["name"], kind or "-", "-" if pool["serverless"] else nodes, output.amounts(pool["free"]) or "-"
 
 
-@click.command()
-@click.argument("name")
-@click.option("--user", help="For site admins: whose token it is.")
-@click.option("--scope", type=click.Choice(["read", "write"]), default="write", show_default=True)
-@click.option("--expires-in", help="Such as 90d.  [default: a year]")
-def token(name: str, **options: str | None) -> None:
-    """Make an API token and print it, this once."""
-    click.echo(Client.discover().create_token(name, **options)["token"])
-
-
-COMMANDS = [quotas, pools, token]
+COMMANDS = [quotas, pools]

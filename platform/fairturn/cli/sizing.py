@@ -1,22 +1,20 @@
-from urllib.parse import quote
-
 import click
 
-from fairturn.cli import following, output
-from fairturn.client import Client, Json
+from fairturn.cli import completion, following, output
+from fairturn.cli.connecting import connect
+from fairturn.client import Json
+from fairturn.client.calls import job_route
 from fairturn.domain.measurements import format_measured
 from fairturn.domain.quantities import UNIT
 
-_job_argument = click.argument("job_id", metavar="JOB")
-
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @click.option("--attempt", type=click.IntRange(min=1), help="By default the latest.")
 @output.json_option
 def sizing(job_id: str, attempt: int | None, as_json: bool) -> None:
     """Show what a job uses against what it asked for, and what it should ask for instead."""
-    found = Client.discover().call("GET", _route(job_id, "usage"), attempt=attempt)
+    found = connect().call("GET", f"{job_route(job_id)}usage/", attempt=attempt)
     if as_json:
         output.print_json(found)
         return
@@ -41,12 +39,12 @@ def sizing(job_id: str, attempt: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@_job_argument
+@completion.job_argument
 @click.option("--dry-run", is_flag=True, help="Check it, and submit nothing.")
 @output.json_option
 def resubmit(job_id: str, dry_run: bool, as_json: bool) -> None:
     """Submit a job again with the request that `sizing` suggests, and print the new job's id."""
-    job = Client.discover().call("POST", _route(job_id, "resubmit"), dry_run=dry_run)
+    job = connect().call("POST", f"{job_route(job_id)}resubmit/", dry_run=dry_run)
     output.warn(job["warnings"])
     standing = f"It would be queued in {job['quota']}" if dry_run else following.describe_state(job)
     output.say(f"{standing.removesuffix('.')}. It asks for {output.demand(job['demand'])}")
@@ -60,23 +58,17 @@ def resubmit(job_id: str, dry_run: bool, as_json: bool) -> None:
 @output.json_option
 def idle_gpus(as_json: bool) -> None:
     """List your departments' jobs that hold idle GPUs."""
-    found = Client.discover().call("GET", "idle-gpus/")
+    found = list(connect().listed("idle-gpus/"))
     if as_json:
-        output.print_json(found)
-    elif not found["results"]:
+        output.print_results(found)
+    elif not found:
         output.say("No job is known to hold idle GPUs.")
     else:
         columns = ("id", "name", "user", "quota", "idle", "held")
         output.print_table(
             (*map(str.upper, columns), "SINCE", "STOPS AT"),
-            ((*(job[key] for key in columns), f"{job['since'][:19]}Z", _stop(job)) for job in found["results"]),
+            ((*(job[key] for key in columns), f"{job['since'][:19]}Z", _stop(job)) for job in found),
         )
-
-
-def _route(job_id: str, tail: str) -> str:
-    if not job_id or "/" in job_id:
-        raise click.UsageError(f"{job_id!r} is not a job id")
-    return f"jobs/{quote(job_id, errors='replace')}/{tail}/"
 
 
 def _amounts(entry: Json, *keys: str) -> list[str]:

@@ -1,26 +1,28 @@
 import click
 
-from fairturn.cli import following, groups, output
-from fairturn.cli.groups import route
-from fairturn.client import Client, Json
+from fairturn.cli import completion, following, output
+from fairturn.cli.connecting import connect
+from fairturn.client import Sweep
 
-_sweep_argument = click.argument("sweep_id", metavar="SWEEP")
+_sweep_argument = click.argument("sweep_id", metavar="SWEEP", shell_complete=completion.sweeps)
 
 
 @click.command()
-@click.option("--quota")
+@completion.quota_option()
 @click.option("--user")
 @click.option("--ended/--unfinished", default=None, help="Only those.")
 @click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
 @output.json_option
 def sweeps(limit: int, as_json: bool, **filters: object) -> None:
     """List your departments' sweeps, newest first. `fairturn submit FILE` makes one."""
-    found = groups.listed(Client.discover(), "sweeps/", limit, **filters)
+    found = list(output.first(connect().sweeps(limit=output.page_size(limit), **filters), limit))
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
-    columns = ("id", "name", "user", "quota", "state", "max_running")
-    rows = ((*(each[column] for column in columns), groups.describe_counts(each)) for each in found)
+    rows = (
+        (s["id"], s["name"], s["user"], s["quota"], s["state"], s["max_running"], following.describe_counts(s))
+        for s in found
+    )
     output.print_table(("SWEEP", "NAME", "USER", "QUOTA", "STATE", "CAP", "JOBS"), rows)
 
 
@@ -34,13 +36,13 @@ def sweep() -> None:
 @output.json_option
 def show(sweep_id: str, as_json: bool) -> None:
     """Show how it stands."""
-    found = Client.discover().call("GET", route("sweeps", sweep_id))
+    found = connect().sweep(sweep_id)
     if as_json:
         output.print_json(found)
         return
     facts = {
         "Sweep": f"{found['id']} ({found['name']}) of {found['user']}, in {found['quota']}",
-        "State": f"{found['state']}: {groups.describe_counts(found)}",
+        "State": f"{found['state']}: {following.describe_counts(found)}",
         "At once": found["max_running"] or "no cap",
         "Parameters": ", ".join(found["parameters"]),
         "Command": found["entrypoint"],
@@ -51,14 +53,14 @@ def show(sweep_id: str, as_json: bool) -> None:
 
 @sweep.command()
 @_sweep_argument
-@click.option("--state", help="One state, or several with commas.")
+@completion.state_option
 @click.option("--limit", type=click.IntRange(min=1), default=10_000, help="By default, all.")
 @output.json_option
 def jobs(sweep_id: str, state: str | None, limit: int, as_json: bool) -> None:
     """List its jobs, each with its values."""
-    found = groups.listed(Client.discover(), route("sweeps", sweep_id, "jobs/"), limit, state=state)
+    found = list(output.first(connect().sweep_jobs(sweep_id, state=state, limit=output.page_size(limit)), limit))
     if as_json:
-        output.print_json({"results": found, "next": None})
+        output.print_results(found)
         return
     rows = ((job["id"], job["name"], job["state"], *job["parameters"].values()) for job in found)
     output.print_table(("JOB", "NAME", "STATE", *(found[0]["parameters"] if found else ())), rows)
@@ -69,7 +71,7 @@ def jobs(sweep_id: str, state: str | None, limit: int, as_json: bool) -> None:
 @output.json_option
 def wait(sweep_id: str, as_json: bool) -> None:
     """Wait until all its jobs have ended, and exit with 1 unless all succeeded."""
-    ended = groups.follow_sweep(Client.discover(), sweep_id)
+    ended = following.follow_sweep(connect(), sweep_id)
     if as_json:
         output.print_json(ended)
     following.exit_with_result(ended)
@@ -81,7 +83,7 @@ def wait(sweep_id: str, as_json: bool) -> None:
 @output.json_option
 def priority(sweep_id: str, value: int, as_json: bool) -> None:
     """Give all its unfinished jobs this priority."""
-    _tell(Client.discover().call("PATCH", route("sweeps", sweep_id), {"priority": value}), as_json)
+    _tell(connect().change_sweep(sweep_id, priority=value), as_json)
 
 
 @sweep.command()
@@ -90,8 +92,7 @@ def priority(sweep_id: str, value: int, as_json: bool) -> None:
 @output.json_option
 def cap(sweep_id: str, most: str, as_json: bool) -> None:
     """Change how many of its jobs may run at once. A lower cap stops none."""
-    change = {"max_running": None if most == "none" else most}
-    _tell(Client.discover().call("PATCH", route("sweeps", sweep_id), change), as_json)
+    _tell(connect().change_sweep(sweep_id, max_running=None if most == "none" else most), as_json)
 
 
 def _add_action(verb: str, summary: str) -> None:
@@ -99,15 +100,15 @@ def _add_action(verb: str, summary: str) -> None:
     @_sweep_argument
     @output.json_option
     def act(sweep_id: str, as_json: bool) -> None:
-        _tell(Client.discover().call("POST", route("sweeps", sweep_id, f"{verb}/")), as_json)
+        _tell(connect().act_on_sweep(sweep_id, verb), as_json)
 
 
-def _tell(changed: Json, as_json: bool) -> None:
+def _tell(changed: Sweep, as_json: bool) -> None:
     if as_json:
         output.print_json(changed)
     else:
         output.say(
-            groups.describe_sweep(changed)
+            following.describe_sweep(changed)
             + f"; at most {changed['max_running']} at once" * bool(changed["max_running"])
         )
 

@@ -1,10 +1,10 @@
 import sys
 from datetime import datetime
-from urllib.parse import parse_qsl, urlsplit
 
 import click
 
-from fairturn.cli import output
+from fairturn.cli import completion, output
+from fairturn.cli.connecting import connect
 from fairturn.client import Client, Json
 from fairturn.domain.bill_tables import GROUPINGS, hours_unit, tabulate
 from fairturn.domain.resources import COUNTS
@@ -19,7 +19,7 @@ _JOBS_IN_A_TABLE = 100
 @click.option("--from", help="A date or a time, in place of --month.")
 @click.option("--to", help="The period stops just before this.  [default: now]")
 @click.option("--department", help="Only this department.")
-@click.option("--quota", help="Only this leaf quota.")
+@completion.quota_option(help="Only this leaf quota.")
 @click.option("--user", help="Only this user.")
 @click.option("--pool", help="Only this pool.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
@@ -31,24 +31,21 @@ def usage(as_csv: bool, as_json: bool, step: str | None, **query: str | None) ->
         raise click.UsageError("give either --csv or --json")
     if as_csv and step:
         raise click.UsageError("give either --csv or --step")
-    client = Client.discover()
+    client = connect()
     if step:
         series = client.call("GET", f"{_ROUTE}series/", None, step=step, **query)
         (output.print_json if as_json else _print_series)(series)
     elif as_csv:
         sys.stdout.buffer.write(client.download(_ROUTE, format="csv", **query))
     elif as_json:
-        output.print_json(_all_pages(client, client.call("GET", _ROUTE, None, **query)))
+        output.print_json(_all_pages(client, query))
     else:
         _print(client.call("GET", _ROUTE, None, limit=_JOBS_IN_A_TABLE, **query))
 
 
-def _all_pages(client: Client, bill: Json) -> Json:
-    while bill["next"]:
-        page = client.call("GET", _ROUTE, None, **dict(parse_qsl(urlsplit(bill["next"]).query)))
-        bill["results"] += page["results"]
-        bill["next"] = page["next"]
-    return bill
+def _all_pages(client: Client, query: Json) -> Json:
+    pages = list(client.pages(_ROUTE, **query))
+    return pages[0] | {"results": [row for page in pages for row in page["results"]], "next": None}
 
 
 def _print(bill: Json) -> None:

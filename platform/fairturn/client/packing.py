@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from fairturn.domain.archives import zip_of
 from fairturn.domain.errors import InvalidInput
 from fairturn.domain.text import decode
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 _ALWAYS_LEFT_OUT = (".git", "__pycache__")
 
-_Rules = list[tuple[Path, GitIgnoreSpec]]
+_Rules = list[tuple[Path, "GitIgnoreSpec"]]
 
 
 def pack(folder: Path) -> bytes:
@@ -36,6 +38,8 @@ def _rules_in(folder: Path) -> _Rules:
     file = folder / ".gitignore"
     if not file.is_file():
         return []
+    from pathspec import GitIgnoreSpec  # all else in the client works without it
+
     try:
         return [(folder, GitIgnoreSpec.from_lines(decode(file.read_bytes()).split("\n")))]
     except (InvalidInput, ValueError) as error:
