@@ -10,6 +10,7 @@ import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -138,6 +139,11 @@ class Connection:
         is_repeatable = repeatable or method in ("GET", "POST")
         return Retries(method == "GET", is_repeatable, self._has_answered, self.patience, self.on_retry)
 
+    @cached_property
+    def _opener(self) -> urllib.request.OpenerDirector:
+        proxies = urllib.request.ProxyHandler({} if urlsplit(self.url).hostname in LOCAL_HOSTS else None)
+        return urllib.request.build_opener(proxies, _NoRedirects)
+
     @contextmanager
     def _open(
         self,
@@ -156,10 +162,8 @@ class Connection:
             {"Authorization": f"Bearer {self.token}", "Content-Type": content_type, **(headers or {})},
             method=method,
         )
-        proxies = urllib.request.ProxyHandler({} if urlsplit(self.url).hostname in LOCAL_HOSTS else None)
-        opener = urllib.request.build_opener(proxies, _NoRedirects)
         try:
-            with opener.open(request, timeout=self.timeout + wait) as response:
+            with self._opener.open(request, timeout=self.timeout + wait) as response:
                 yield response
         except urllib.error.HTTPError as error:
             with error:
