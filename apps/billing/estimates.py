@@ -99,13 +99,13 @@ def _growth(chooser: Chooser, lane: Lane, placement: Placement) -> int | None:
 
 def _run_time(draft: Job, lane: Lane) -> float | None:
     """The median of its user's jobs of the same size in its queue, and of the same name if there are enough."""
-    runs = Attempt.objects.filter(job__queue=draft.queue, job__user=draft.user, outcome=Outcome.SUCCEEDED)
+    # Jobs of other sizes help to foresee a queue, but say too little about one job's bill.
+    own = draft.queue.lanes.filter(user=draft.user).values_list("pk", "demand")
+    alike, kinds = [pk for pk, demand in own if demand == lane.demand], kinds_of(lane, draft.name)[:2]
+    runs = Attempt.objects.filter(job__lane__in=alike, outcome=Outcome.SUCCEEDED)
     latest = runs.exclude(ended_at=None).order_by("-id")[:_LATEST_RUNS]
     run_times = RunTimes()
-    for demand, name, start, end in reversed(
-        latest.values_list("job__lane__demand", "job__name", "started_at", "ended_at")
-    ):
-        run_times.learn(kinds_of(replace(lane, demand=demand), name), ((end or start) - start).total_seconds())
-    # Jobs of other sizes help to foresee a queue, but say too little about one job's bill.
-    guess = run_times.guess(kinds_of(lane, draft.name)[:2], 0.5)
+    for name, start, end in reversed(latest.values_list("job__name", "started_at", "ended_at")):
+        run_times.learn(kinds_of(lane, name)[:2], ((end or start) - start).total_seconds())
+    guess = run_times.guess(kinds, 0.5)
     return min(guess.seconds, draft.time_limit or math.inf) if guess else None

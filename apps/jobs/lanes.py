@@ -2,13 +2,23 @@
 
 import hashlib
 import json
+from functools import lru_cache
+from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from apps.jobs.models import Job, Lane
 from apps.queues.models import Queue
+from fairturn.domain.resources import Resources
 from fairturn.domain.shape import Shape
 from fairturn.engine import backlog
+
+COLUMNS = (
+    *("lane", "lane__queue__quota__name", "lane__demand", "lane__preemptible", Cast("lane__stored_shape", TextField())),
+    *("lane__user__username", "lane__time_limit", "lane__was_preempted", "lane__sweep"),
+)
 
 
 def draft_lane(queue: Queue, user: User, like: backlog.Lane) -> Lane:
@@ -36,6 +46,17 @@ def for_engine(lane: Lane, leaf: str, user: str) -> backlog.Lane:
     shape = Shape.from_stored(lane.stored_shape)
     terms = (lane.time_limit, lane.was_preempted, lane.sweep_id or 0)
     return backlog.Lane(lane.pk or 0, leaf, lane.demand, lane.preemptible, shape, user, *terms)
+
+
+def from_columns(lane_id: int, leaf: str, demand: Resources, preemptible: bool, shape: str, *rest: Any) -> backlog.Lane:
+    """Of a job's `COLUMNS`. For hundreds of lanes, it is several times as quick as making their models."""
+    user, time_limit, was_preempted, sweep = rest
+    return backlog.Lane(lane_id, leaf, demand, preemptible, _shape(shape), user, time_limit, was_preempted, sweep or 0)
+
+
+@lru_cache(maxsize=1024)
+def _shape(stored: str) -> Shape:
+    return Shape.from_stored(json.loads(stored))
 
 
 def of_job(job: Job) -> backlog.Lane:

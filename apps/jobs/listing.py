@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db import connection
 from django.db.models import F, Q, QuerySet
 from django.utils.dateparse import parse_date, parse_datetime
 
@@ -50,7 +51,10 @@ def matching(user: User, query: Field) -> QuerySet[Job]:
         if len(words) > LONGEST_SEARCH:
             query["q"].fail(f"is longer than any job's name, {LONGEST_SEARCH} characters")
         job_id = parse_id(words.removeprefix("#"))
-        jobs = jobs.filter(Q(name__icontains=words) | (Q(pk=job_id) if job_id else Q()))
+        named = Q(name__icontains=words)
+        if connection.vendor == "sqlite":  # which then reads the index of names, and not every row
+            named = Q(pk__in=Job.objects.filter(named).values("pk"))
+        jobs = jobs.filter(named | (Q(pk=job_id) if job_id else Q()))
     if query["state"].text():
         jobs = jobs.filter(state__in=query["state"].parsed(parse_states))
     if quota := query["quota"].text().rpartition("/")[2]:

@@ -12,18 +12,18 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from apps.jobs.attempts import open_attempts
 from apps.jobs.models import Job
 from apps.operations import tallies, waiting
-from apps.pools.selectors import load_chooser
 from apps.queues.selectors import queues_by_leaf
 from apps.quotas.selectors import StoredTree
 from apps.scheduler import lease, sync
 from apps.scheduler.models import Lease
 from apps.scheduler.pool_status import pool_statuses
-from apps.scheduler.quota_status import quota_statuses
-from apps.scheduler.snapshots import load_active
+from apps.scheduler.quota_status import statuses_of
+from apps.scheduler.snapshots import load_view
 from fairturn.domain.quantities import UNIT
 from fairturn.domain.resources import Resources
 from fairturn.domain.states import ADMITTED, FINISHED, WAITING
 from fairturn.engine.ledger import Ledger
+from fairturn.engine.snapshot import Snapshot
 
 Samples = Iterable[tuple[Iterable[str], float]]
 
@@ -33,15 +33,17 @@ _SEES_ALL = User(pk=0, is_superuser=True)
 class SiteCollector:
     def collect(self) -> Iterator[Metric]:
         stored = StoredTree()
-        yield from _quotas()
+        snapshot = load_view(stored)
+        yield from _quotas(stored, snapshot)
         yield from _unfinished(stored)
-        yield from _waiting(stored)
+        yield from _waiting(stored, snapshot)
         yield from _history(stored.leaves())
         yield from _processes()
 
 
-def _quotas() -> Iterator[Metric]:
-    statuses = quota_statuses(_SEES_ALL)
+def _quotas(stored: StoredTree, snapshot: Snapshot) -> Iterator[Metric]:
+    assert snapshot.meter is not None
+    statuses = statuses_of(stored.rows, stored.tree, snapshot.active, snapshot.meter, snapshot.now)
 
     def amounts(name: str, meaning: str, by_quota: Iterable[Resources]) -> Metric:
         samples = (
@@ -88,17 +90,17 @@ def _unfinished(stored: StoredTree) -> Iterator[Metric]:
     yield _gauge("jobs_stuck", "Stopping for longer than the site's stop_timeout.", "", [((), stuck)])
 
 
-def _waiting(stored: StoredTree) -> Iterator[Metric]:
-    ready, chooser, now = waiting.ready_lanes(), load_chooser(stored, hopeful=True), timezone.now()
+def _waiting(stored: StoredTree, snapshot: Snapshot) -> Iterator[Metric]:
+    ready, chooser, now = waiting.ready_lanes(), snapshot.chooser, timezone.now()
     ages = dict.fromkeys(stored.leaves(), 0.0)
     ages |= {each.lane.quota: (now - each.oldest).total_seconds() for each in reversed(ready)}
     meaning = "Since the submission of the oldest queued job that waits for no other job."
     yield _gauge("queue_oldest_wait_seconds", meaning, "quota", (([leaf], age) for leaf, age in ages.items()))
 
-    pools = pool_statuses(_SEES_ALL)
+    pools = pool_statuses(_SEES_ALL, snapshot.active)
     size = {(each.rules.name, resource): amount for each in pools for resource, amount in each.size.items()}
     free = {(each.rules.name, resource): amount for each in pools for resource, amount in each.free.items()}
-    wanted, within_quota = waiting.pool_demand(ready, chooser, Ledger(chooser, load_active()[0]))
+    wanted, within_quota = waiting.pool_demand(ready, chooser, Ledger(chooser, snapshot.active))
     # An autoscaler must read 0, not a missing series, from a pool that has no node and no demand.
     none = {
         (each.rules.name, resource): 0 for each in pools for resource in ("cpu", "pods", *each.rules.node, *each.size)

@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db.models import Count, Min
 
 from apps.jobs import lanes
-from apps.jobs.models import Job, Lane
+from apps.jobs.models import Job
 from fairturn.domain.states import State
 from fairturn.engine import backlog
 from fairturn.engine.choices import Chooser
@@ -31,15 +31,10 @@ class ReadyLane:
 def ready_lanes() -> list[ReadyLane]:
     """Longest waiting first."""
     ready = Job.objects.filter(state=State.QUEUED, unmet=0).values_list("lane")
-    counted = {lane: (count, first) for lane, count, first in ready.annotate(count=Count("*"), first=Min("id"))}
-    rows = Lane.objects.select_related("queue__quota", "user").in_bulk(counted)
-    since = Job.objects.only("submitted_at").in_bulk([first for _, first in counted.values()])
+    counts = dict(ready.annotate(first=Min("id"), count=Count("*")).values_list("first", "count"))
+    rows = Job.objects.filter(pk__in=counts).values_list("id", "submitted_at", "queue__paused", *lanes.COLUMNS)
     found = [
-        ReadyLane(
-            lanes.for_engine(row, row.queue.quota.name, row.user.username), count, job.submitted_at, row.queue.paused
-        )
-        for lane, (count, first) in counted.items()
-        if (row := rows.get(lane)) and (job := since.get(first))
+        ReadyLane(lanes.from_columns(*lane), counts[first], since, is_paused) for first, since, is_paused, *lane in rows
     ]
     return sorted(found, key=lambda each: each.oldest)
 

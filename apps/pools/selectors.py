@@ -8,6 +8,9 @@ from fairturn.domain.site import model as site
 from fairturn.engine.choices import Chooser
 from fairturn.engine.cluster import Cluster
 
+_latest: list[Chooser] = []
+"""This process's, which the next compares with the site that it has just read."""
+
 
 def current_pools() -> tuple[site.PoolRules, ...]:
     return tuple(pool.rules for pool in Pool.objects.filter(archived=False).prefetch_related("quotas"))
@@ -29,4 +32,8 @@ def load_chooser(stored: StoredTree, *, hopeful: bool = False) -> Chooser:
         nodes = [row.value for row in Node.objects.order_by("name")]
         if hopeful and not nodes:
             pools, nodes = tuple(replace(pool, node={}) for pool in pools), None
-    return Chooser(stored.tree, Cluster(pools, nodes, stored.settings.gang_scheduler))
+    chooser = Chooser(stored.tree, Cluster(pools, nodes, stored.settings.gang_scheduler))
+    for latest in list(_latest):
+        chooser.learn_from(latest)
+    _latest[:] = [chooser]
+    return chooser

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
 from apps.jobs import lanes, models
 from apps.jobs.selectors import QUEUE_ORDER
@@ -53,15 +53,8 @@ class SqlBacklog:
     @cached_property
     def _heads(self) -> list[WaitingJob]:
         """One index probe for each lane, however deep the lanes are."""
-        first = self._queued.filter(lane=OuterRef("pk"))[:1]
-        rows = models.Lane.objects.filter(sweep__ended_at=None).annotate(
-            head=Subquery(first.values("id")),
-            rank=Subquery(first.values("priority")),
-            since=Subquery(first.values("submitted_at")),
-            leaf=F("queue__quota__name"),
-            username=F("user__username"),
-        )
-        return [
-            WaitingJob(row.head, lanes.for_engine(row, row.leaf, row.username), row.rank, row.since.timestamp())
-            for row in rows.exclude(head=None)
-        ]
+        first = Subquery(self._queued.filter(lane=OuterRef("pk")).values("id")[:1])
+        heads = models.Job.objects.filter(pk__in=models.Lane.objects.filter(sweep__ended_at=None).values(head=first))
+        rows = heads.values_list(*_COLUMNS, *lanes.COLUMNS)
+        found = (WaitingJob(row[0], lanes.from_columns(*row[3:]), row[1], row[2].timestamp()) for row in rows)
+        return sorted(found, key=lambda job: job.lane.id)

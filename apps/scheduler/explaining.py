@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from django.db.models import Min
-
 from apps.jobs.models import Job
 from apps.scheduler.backlog import SqlBacklog
 from fairturn.domain.states import State
@@ -24,13 +22,13 @@ def explainer_of(snapshot: Snapshot) -> Explainer:
 
     Where none can do either, no lane is read, which on a busy site is much of a page's time.
     """
-    if _has_overdue_job(snapshot) or any(rules.blocks_from < math.inf for rules in snapshot.queues.values()):
+    if any(rules.blocks_from < math.inf for rules in snapshot.queues.values()) or _has_overdue_job(snapshot):
         return Explainer(snapshot)
     return Explainer(replace(snapshot, backlog=_Unread(datetime.fromtimestamp(snapshot.now, UTC))))
 
 
 def _has_overdue_job(snapshot: Snapshot) -> bool:
-    """Ids rise with submission, and an index has them."""
-    first = Job.objects.filter(state=State.QUEUED).values("state").annotate(first=Min("id")).values("first")
-    submitted_at = Job.objects.filter(pk__in=first).values_list("submitted_at", flat=True).first()
+    """Ids rise with submission, and no queued job has ended, so an index has the oldest first."""
+    queued = Job.objects.filter(state=State.QUEUED).order_by("ended_at", "id")
+    submitted_at = queued.values_list("submitted_at", flat=True).first()
     return submitted_at is not None and submitted_at.timestamp() <= snapshot.now - snapshot.settings.reserve_after

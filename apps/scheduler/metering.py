@@ -1,5 +1,6 @@
 """The engine's meter, from the allocation rows."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from django.db.models import Q
@@ -12,6 +13,7 @@ from apps.scheduler.models import MeterReading
 from fairturn.domain.resources import times
 from fairturn.engine.choices import Chooser
 from fairturn.engine.placement import Placed
+from fairturn.engine.slots import Amounts
 from fairturn.engine.usage import Meter, metered
 
 SETTLED_AFTER = timedelta(seconds=10)
@@ -26,17 +28,18 @@ def load_meter(stored: StoredTree, chooser: Chooser, now: datetime) -> Meter:
     if reading := MeterReading.objects.first():
         meter.resume(start := reading.at.timestamp(), reading.accounts)
         rows = rows.filter(Q(until=None) | Q(until__gt=reading.at))
-    changes = []
+    # Most rows were already open at the reading, so each user's are told to the meter as one.
+    changes: dict[tuple[float, str, str, int], Amounts[str]] = defaultdict(Amounts)
     for leaf, user, pool, replicas, each, price, since, until in rows.values_list(
         *_COLUMNS, "pool", "replicas", "each", "price", "since", "until"
     ):
         held = times(each, replicas)
         amounts = metered(held, (Placed("", pool, held, {}),) if pool else (), price)
-        changes.append((max(start, since.timestamp()), leaf, user, amounts, 1))
+        changes[max(start, since.timestamp()), leaf, user, 1].add(amounts)
         if until and until <= now:
-            changes.append((max(since, until).timestamp(), leaf, user, amounts, -1))
-    for change in sorted(changes, key=lambda change: change[0]):
-        meter.change(*change)
+            changes[max(since, until).timestamp(), leaf, user, -1].add(amounts)
+    for (moment, leaf, user, sign), amounts in sorted(changes.items(), key=lambda change: change[0][0]):
+        meter.change(moment, leaf, user, amounts, sign)
     return meter
 
 

@@ -66,12 +66,18 @@ def _some_of_each_kind(user: User, jobs: QuerySet[Job]) -> list[Job]:
     kinds = (
         jobs.filter(state__in=ADMITTED).order_by("-id"),
         jobs.filter(state__in=WAITING).order_by("-state", *QUEUE_ORDER),
-        jobs.filter(state__in=FINISHED, ended_at__isnull=False).order_by("-ended_at"),
     )
-    lists = [list(kind.values_list("id", flat=True)[:MOST_JOBS]) for kind in kinds]
+    lists = [*(list(kind.values_list("id", flat=True)[:MOST_JOBS]) for kind in kinds), _last_ended(jobs)]
     turns = sorted((place, kind, job_id) for kind, ids in enumerate(lists) for place, job_id in enumerate(ids))
     found = visible_jobs(user).in_bulk([job_id for *_, job_id in turns[:MOST_JOBS]])
     return [found[job_id] for ids in lists for job_id in ids if job_id in found]
+
+
+def _last_ended(jobs: QuerySet[Job]) -> list[int]:
+    """A query for each state, since an index has them in order only within one."""
+    ended = jobs.filter(ended_at__isnull=False).order_by("-ended_at").values_list("ended_at", "id")
+    latest = sorted((row for state in FINISHED for row in ended.filter(state=state)[:MOST_JOBS]), reverse=True)
+    return [job_id for _, job_id in latest[:MOST_JOBS]]
 
 
 def _team_quotas(user: User, stored: StoredTree) -> list[str]:

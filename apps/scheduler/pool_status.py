@@ -19,6 +19,7 @@ from fairturn.domain.site.model import PoolRules
 from fairturn.engine.cluster import AMPLE, FUTURE, Node
 from fairturn.engine.ledger import Ledger
 from fairturn.engine.placement import node_of
+from fairturn.engine.snapshot import ActiveJob
 
 
 class Fullness(StrEnum):
@@ -67,9 +68,9 @@ class NodePage:
     cursor: str | None
 
 
-def pool_statuses(user: User) -> list[PoolStatus]:
-    """Those that are open to the user's departments."""
-    reader = _Reader(user)
+def pool_statuses(user: User, active: Sequence[ActiveJob] | None = None) -> list[PoolStatus]:
+    """Those that are open to the user's departments. The active jobs are read unless they are given."""
+    reader = _Reader(user, active)
     return [reader.status(name, reader.rooms(name)) for name in reader.pools]
 
 
@@ -100,10 +101,10 @@ def _place(name: str) -> tuple[int, str]:
 
 
 class _Reader:
-    def __init__(self, user: User) -> None:
+    def __init__(self, user: User, active: Sequence[ActiveJob] | None = None) -> None:
         stored = StoredTree()
         chooser, leaves = load_chooser(stored), stored.own_leaves(user)
-        self._cluster, self._ledger = chooser.cluster, Ledger(chooser, active_jobs())
+        self._cluster, self._ledger = chooser.cluster, Ledger(chooser, active_jobs() if active is None else active)
         self.pools = {
             name: pool
             for name, pool in self._cluster.pools.items()

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q, prefetch_related_objects
 from django.utils import timezone
 
-from apps.jobs import dependencies
+from apps.jobs import dependencies, lanes
 from apps.jobs.attempts import is_stuck, open_attempts
 from apps.jobs.models import Attempt, Job, Lane
 from apps.jobs.selectors import queue_state, unfinished_by_queue, visible_jobs
@@ -28,7 +28,8 @@ from apps.scheduler.snapshots import load_snapshot, load_view
 from fairturn.domain.durations import format_duration
 from fairturn.domain.jobspec import own_name
 from fairturn.domain.states import ADMITTED, State
-from fairturn.engine import reasons
+from fairturn.engine import backlog, reasons
+from fairturn.engine.backlog import WaitingJob
 from fairturn.engine.explain import Explainer, Standing
 from fairturn.engine.order import TurnOrder
 from fairturn.engine.snapshot import Snapshot
@@ -122,6 +123,7 @@ class StatusReader:
 
     def __init__(self) -> None:
         self._estimates = StoredEstimates()
+        self._lanes: dict[int, backlog.Lane] = {}
 
     @cached_property
     def stored(self) -> StoredTree:
@@ -209,8 +211,16 @@ class StatusReader:
         if job.not_before and (left := (job.not_before - timezone.now()).total_seconds()) > 0:
             reason = reasons.backing_off(job.cause, left, job.recycles, self.stored.settings.max_recycles)
             return Standing(reason, passed_over=True)
-        standing = self._explainer.standing(waiting_job(job))
+        standing = self._explainer.standing(self._waiting(job))
         return Standing(self._outage) if standing.can_start and self._outage else standing
+
+    def _waiting(self, job: Job) -> WaitingJob:
+        """The jobs of one lane are given the same object, which the engine counts on to be quick."""
+        if not job.pk:
+            return waiting_job(job)
+        if job.lane_id not in self._lanes:
+            self._lanes[job.lane_id] = lanes.of_job(job)
+        return WaitingJob(job.pk, self._lanes[job.lane_id], job.priority, job.submitted_at.timestamp())
 
     def _admitted(self, job: Job, attempt: Attempt) -> JobStatus:
         setback = attempt.setback and f"Trying again, because {attempt.setback}"

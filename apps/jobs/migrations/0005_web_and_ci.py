@@ -201,7 +201,11 @@ class Migration(migrations.Migration):
             model_name="job",
             name="sweep",
             field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="jobs", to="jobs.sweep"
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="jobs",
+                to="jobs.sweep",
             ),
         ),
         migrations.AddField(
@@ -217,7 +221,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["state", "ended_at"], name="jobs_by_end"),
+            index=models.Index(fields=["state", "ended_at", "id"], name="jobs_by_end"),
         ),
         migrations.AddIndex(
             model_name="job",
@@ -235,6 +239,12 @@ class Migration(migrations.Migration):
             model_name="job",
             index=models.Index(
                 condition=models.Q(("sweep__isnull", False)), fields=["sweep", "state"], name="sweeps_by_state"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                condition=models.Q(("sweep__isnull", False)), fields=["sweep", "id"], name="sweeps_in_order"
             ),
         ),
         migrations.AddField(

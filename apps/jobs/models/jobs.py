@@ -47,7 +47,7 @@ class Job(models.Model):
     namespace = models.CharField(max_length=63, blank=True, help_text="Where it runs, if its quota still has it.")
     after = models.ManyToManyField("self", symmetrical=False, related_name="dependants")
     unmet = models.PositiveIntegerField(default=0, help_text="How many of `after` are still to succeed.")
-    sweep = models.ForeignKey(Sweep, models.PROTECT, null=True, related_name="jobs")
+    sweep = models.ForeignKey(Sweep, models.PROTECT, null=True, related_name="jobs", db_index=False)
 
     stored_spec = models.JSONField()
     source = models.TextField(blank=True, help_text="The file as it was submitted.")
@@ -75,11 +75,12 @@ class Job(models.Model):
             models.Index(fields=["lane", "-priority", "id"], condition=_READY, name="queued_by_lane"),
             models.Index(fields=["queue", "-priority", "id"], condition=_QUEUED, name="queued_by_queue"),
             models.Index(fields=["state", "queue", "user", "-priority", "id"], name="jobs_by_state"),
-            models.Index(fields=["state", "ended_at"], name="jobs_by_end"),
+            models.Index(fields=["state", "ended_at", "id"], name="jobs_by_end"),
             models.Index(fields=["user", "state", "ended_at"], name="jobs_by_user"),
             models.Index(fields=["name", "id"], name="jobs_by_name"),
             models.Index(fields=["priority", "id"], name="jobs_by_priority"),
             models.Index(fields=["sweep", "state"], condition=models.Q(sweep__isnull=False), name="sweeps_by_state"),
+            models.Index(fields=["sweep", "id"], condition=models.Q(sweep__isnull=False), name="sweeps_in_order"),
         ]
         constraints = [
             models.UniqueConstraint(

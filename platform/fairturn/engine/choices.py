@@ -1,7 +1,7 @@
 """Which pools each group of a job may use and in what order, and whether the job could ever be placed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -27,6 +27,9 @@ from fairturn.engine.cluster import Cluster, model_terms
 from fairturn.engine.placement import Fit, Option, Placement, Pods, Room, Slot, node_of, place
 from fairturn.engine.selection import Selection, Selector
 from fairturn.engine.tree import QuotaTree
+
+_MOST_SHARED = 5000
+"""Shapes. Past that they are forgotten, since a form that is being typed in makes one after another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,16 @@ class Chooser:
         self._needs: dict[int, Needs] = {}
         self._selector = Selector(cluster)
         self._known_ways: dict[tuple[object, ...], list[_Way] | str] = {}
+        self._known_needs: dict[Hashable, Needs] = {}
+
+    def is_of_same_site(self, other: "Chooser") -> bool:
+        return self.tree.given == other.tree.given and self.cluster.given == other.cluster.given
+
+    def learn_from(self, other: "Chooser") -> None:
+        """Shares what it has worked out of shapes, if that holds here too. None of it depends on what runs."""
+        if len(other._known_needs) < _MOST_SHARED and self.is_of_same_site(other):
+            self.cluster, self._selector = other.cluster, other._selector
+            self._known, self._known_ways, self._known_needs = other._known, other._known_ways, other._known_needs
 
     def impossibility(self, lane: Lane) -> str | None:
         """Why the job could not start even on an empty site, or None if it could."""
@@ -84,19 +97,30 @@ class Chooser:
     def needs(self, lane: Lane) -> Needs:
         known = self._needs.get(lane.id)
         if known is None or known.lane is not lane:
-            known = self._needs[lane.id] = self._work_out_needs(lane)
+            known = self._needs[lane.id] = self._needs_by_kind(lane)
         return known
+
+    def kind_of(self, lane: Lane) -> Hashable:
+        """Lanes of one kind have the same needs and choices, whoever their users are."""
+        return *self._key_of(lane), lane.quota, *lane.demand.items()
+
+    def _needs_by_kind(self, lane: Lane) -> Needs:
+        if (like := self._known_needs.get(key := self.kind_of(lane))) is None:
+            like = self._known_needs[key] = self._work_out_needs(lane)
+        return Needs(lane, like.impossibility, like.charges, like.limited, like.guarantors)
 
     def choices(self, lane: Lane) -> Choices:
         if not self.cluster.pools:
             return _ANYWHERE if lane.preemptible or self.tree.governs(lane.demand) else self._work_out(lane)
         known = self._by_lane.get(lane.id)
         if known is None or known[0] is not lane:
-            key = (self.tree.accounts(lane.quota, lane.user), repr(lane.shape), lane.preemptible)
-            if key not in self._known:
+            if (key := self._key_of(lane)) not in self._known:
                 self._known[key] = self._work_out(lane)
             known = self._by_lane[lane.id] = (lane, self._known[key])
         return known[1]
+
+    def _key_of(self, lane: Lane) -> tuple[tuple[str, ...], str, bool]:
+        return self.tree.accounts(lane.quota, lane.user), lane.shape.key, lane.preemptible
 
     def still_allows(self, lane: Lane, placement: Placement) -> bool:
         """Whether a placement that was made under an earlier configuration could be made under this one."""

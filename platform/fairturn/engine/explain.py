@@ -12,7 +12,6 @@ from fairturn.engine.ledger import Ledger
 from fairturn.engine.offers import Offer
 from fairturn.engine.placement import Slot, node_of
 from fairturn.engine.queues import Queues
-from fairturn.engine.reservations import Reservations
 from fairturn.engine.snapshot import Hold, Snapshot
 
 
@@ -33,11 +32,13 @@ class Explainer:
         self._ledger = Ledger(snapshot.chooser, snapshot.active)
         for hold in snapshot.holds:
             self._ledger.hold(on_present_nodes(self._ledger, hold))
-        self._queues = Queues(snapshot, self._ledger, self._ledger.holds)
+        self._queues = Queues(snapshot, self._ledger, self._ledger.holds, only_looks=True)
         self._queues.find_reservations()
         self.order, self._reservations = self._queues.order, self._queues.reservations
+        self._unreserved = self._queues.judge.unreserved or self._queues.judge
         self._verdicts: dict[tuple[Lane, int, int], Offer | str] = {}
-        self._blockers: dict[str, list[WaitingJob]] = {}
+        self._offers: dict[tuple[Lane, int, int], Offer | None] = {}
+        self._may_block: dict[str, list[WaitingJob]] = {}
 
     def standing(self, job: WaitingJob) -> Standing:
         snapshot, leaf = self._snapshot, job.lane.quota
@@ -67,14 +68,14 @@ class Explainer:
     def _blocker_of(self, job: WaitingJob) -> WaitingJob | None:
         """The first job ahead in its queue that cannot start, and that the policy does not look past."""
         leaf, place = job.lane.quota, self.order.of_job
-        if leaf not in self._blockers:
+        if leaf not in self._may_block:
             blocks_from = self._snapshot.rules(leaf).blocks_from
             heads = (head for head in self._queues.heads.get(leaf, ()) if head.priority >= blocks_from)
             fronts = (each for each in map(self._first_without_hold, heads) if each and each.priority >= blocks_from)
-            self._blockers[leaf] = sorted((each for each in fronts if isinstance(self._verdict(each), str)), key=place)
+            self._may_block[leaf] = sorted(fronts, key=place)
         blocked_users = set()
-        for each in itertools.takewhile(lambda each: place(each) < place(job), self._blockers[leaf]):
-            if each.lane.user not in blocked_users:
+        for each in itertools.takewhile(lambda each: place(each) < place(job), self._may_block[leaf]):
+            if each.lane.user not in blocked_users and not self._offer(each):
                 if each.lane.user == job.lane.user or not self._ledger.lacks_as_a_user(each.lane):
                     return each
                 blocked_users.add(each.lane.user)
@@ -86,19 +87,23 @@ class Explainer:
 
     def _verdict(self, job: WaitingJob) -> Offer | str:
         """Its offer, or what keeps it from starting, by fitting or by preempting."""
-        key = (job.lane, job.priority, self._reservations.count_ahead(job))
-        if key not in self._verdicts:
-            offer = self._queues.judge.try_job(job)
-            self._verdicts[key] = offer or self._obstacle(job)
+        if (key := self._kind_of(job)) not in self._verdicts:
+            self._verdicts[key] = self._offer(job) or self._obstacle(job)
         return self._verdicts[key]
+
+    def _offer(self, job: WaitingJob) -> Offer | None:
+        if (key := self._kind_of(job)) not in self._offers:
+            self._offers[key] = self._queues.judge.try_job(job)
+        return self._offers[key]
+
+    def _kind_of(self, job: WaitingJob) -> tuple[Lane, int, int]:
+        return job.lane, job.priority, self._reservations.count_ahead(job)
 
     def _obstacle(self, job: WaitingJob) -> str:
         if (lack := self._lack(job)) is None:
             return self._reserved(job)
-        if self._reservations.count_ahead(job):
-            unreserved = Reservations(self._snapshot, self._ledger, self.order.of_job)
-            if replace(self._queues.judge, reservations=unreserved).try_job(job):
-                return f"{lack}; {sharing_reasons.MAY_NOT_PREEMPT}"
+        if self._reservations.count_ahead(job) and self._unreserved.try_job(job):
+            return f"{lack}; {sharing_reasons.MAY_NOT_PREEMPT}"
         return f"{lack}{self._hope(job)}"
 
     def _lack(self, job: WaitingJob) -> str | None:
@@ -146,14 +151,15 @@ class Explainer:
 
         def could_start_at(moment: float) -> bool:
             borrowers = Borrowers(replace(snapshot, now=moment), self._ledger)
-            return bool(replace(self._queues.judge, borrowers=borrowers).try_job(job))
+            unreserved = replace(self._unreserved, borrowers=borrowers)
+            return bool(replace(self._queues.judge, borrowers=borrowers, unreserved=unreserved).try_job(job))
 
         moments = {active.started_at + snapshot.settings.min_runtime for active in snapshot.active}
         future = sorted(moment for moment in moments if moment > snapshot.now)
         # Waiting longer only adds candidates, so the first moment that works can be found by halving.
-        first = bisect.bisect_left(future, True, key=could_start_at)
-        if first == len(future):
+        if not future or not could_start_at(future[-1]):
             return ""
+        first = bisect.bisect_left(future, True, hi=len(future) - 1, key=could_start_at)
         too_young = (
             reasons.borrowers_too_young if self._ledger.possible_shelters(job.lane) else reasons.juniors_too_young
         )

@@ -19,7 +19,8 @@ class Keeper:
         # Taken out meanwhile, so that a pass which raises, or runs beside another, leaves nothing half changed.
         ledger, booked, self._ledger = self._ledger, self._booked, None
         active = {job.id: job for job in snapshot.active}
-        if ledger is None or not _is_same_site(ledger, snapshot) or any(map(ledger.is_homeless, snapshot.active)):
+        is_same_site = ledger is not None and ledger.chooser.is_of_same_site(snapshot.chooser)
+        if ledger is None or not is_same_site or any(map(ledger.is_homeless, snapshot.active)):
             ledger = Ledger(snapshot.chooser, snapshot.active)
             is_reusable = not any(map(ledger.is_homeless, snapshot.active))
         else:
@@ -32,7 +33,3 @@ class Keeper:
         decided = plan(replace(snapshot, chooser=ledger.chooser), max_turns=max_turns, booked=ledger)
         self._ledger, self._booked = ledger if is_reusable else None, active
         return decided
-
-
-def _is_same_site(ledger: Ledger, snapshot: Snapshot) -> bool:
-    return ledger.tree.given == snapshot.tree.given and ledger.chooser.cluster.given == snapshot.chooser.cluster.given

@@ -28,8 +28,12 @@ class Judge:
     reservations: Reservations
     disappointed: list[WaitingJob] = field(default_factory=list)
     """The jobs that could not start although they may preempt."""
+    unreserved: "Judge | None" = None
+    """Asked first, if given. Reservations only take room away, so none is worked out for a job that it refuses."""
 
     def try_job(self, job: WaitingJob) -> Offer | None:
+        if self.unreserved and self.reservations and not self.unreserved.try_job(job):
+            return None
         lane = job.lane
         shelters = self.ledger.possible_shelters(lane)
         has_quota = self.ledger.has_quota_for(lane)

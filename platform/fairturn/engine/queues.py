@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Container, Iterator
+from dataclasses import replace
 
 from fairturn.engine.backlog import Lane, WaitingJob
 from fairturn.engine.borrowers import Borrowers
@@ -59,6 +60,11 @@ class QueueCursor:
             if job.id not in served and not self._places.are_all_taken(job):
                 self._judge.reservations.consider(job)
 
+    def may_change_who_is_owed(self, served: Container[int]) -> bool:
+        """By `offer`, which blocks the jobs behind some, and brings forward those behind the ones that are served."""
+        active = self._judge.ledger.active
+        return any(job.priority >= self._blocks_from or job.id in served or job.id in active for _, job in self._fronts)
+
     def _block(self, blocker: WaitingJob) -> None:
         """A job at its user's limit blocks only that user."""
         blocks_all = not self._judge.ledger.lacks_as_a_user(blocker.lane)
@@ -84,12 +90,17 @@ class QueueCursor:
 class Queues:
     """The queues that may start a job, with the reservations that their jobs are owed."""
 
-    def __init__(self, snapshot: Snapshot, ledger: Ledger, served: Container[int]) -> None:
-        self._snapshot, self._served = snapshot, served
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, served: Container[int], *, only_looks: bool = False) -> None:
+        """If it `only_looks`, no job will be taken, and what cannot bear on a reason is left undone."""
+        self._snapshot, self._served, self._only_looks = snapshot, served, only_looks
         self.order = TurnOrder(snapshot)
         self.spent = spent_budgets(snapshot)
         self.reservations = Reservations(snapshot, ledger, self._place_in_all)
         self.judge = Judge(snapshot, ledger, Borrowers(snapshot, ledger), self.reservations)
+        if only_looks:
+            self.reservations.stands_still = True
+            unreserved = replace(self.judge, reservations=Reservations(snapshot, ledger, self.order.of_job))
+            self.judge = replace(self.judge, unreserved=unreserved)
         self.heads: dict[str, list[WaitingJob]] = {}
         self.has_overdue = False
         self.places = Places(snapshot.backlog)
@@ -123,7 +134,8 @@ class Queues:
         if self.has_overdue:
             for leaf in sorted(self.cursors, key=self._place_of_queue):
                 self.cursors[leaf].ask_for_reservations(self._served)
-                self.offer(leaf)
+                if not self._only_looks or self.cursors[leaf].may_change_who_is_owed(self._served):
+                    self.offer(leaf)
 
     def _is_worth_asking(self, leaf: str, heads: list[WaitingJob]) -> bool:
         """On a full site, most queues have no job that fits, may preempt, or is owed a reservation."""

@@ -4,8 +4,8 @@ import bisect
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fairturn.engine.backlog import Lane, WaitingJob
@@ -18,6 +18,7 @@ from fairturn.engine.tree import user_of
 
 MOST_BINDING = 100
 """A job is tried against no more reservations than this, which bounds the work of a pass."""
+_MOST_MOMENTS = 256
 
 
 @dataclass(slots=True)
@@ -39,6 +40,10 @@ class Reservations:
         self._owed: list[tuple[Place, WaitingJob]] = []
         self._owed_ids: set[int] = set()
         self._worked_out: dict[int, Reservation | None] = {}
+        self.stands_still = False
+        """The ledger will not change, so jobs of one kind are owed the same."""
+        self._by_kind: dict[Hashable, Reservation | None] = {}
+        self._released: dict[int, Amounts[Slot]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._owed)
@@ -63,6 +68,7 @@ class Reservations:
             self._sheltered[shelter].add(self._ledger.footprints[job.id])
         if (ends_by := job.ends_by(self._now)) is None:
             return
+        self._released.clear()
         if "_endings" in self.__dict__:
             bisect.insort(self._endings, (ends_by, job.id))
         for each in filter(None, self._worked_out.values()):
@@ -72,6 +78,7 @@ class Reservations:
     def forget_plans(self) -> None:
         """After jobs were told to stop, or taken back."""
         self._worked_out.clear()
+        self._released.clear()
         for name in ("_endings", "_sheltered"):
             self.__dict__.pop(name, None)
 
@@ -80,8 +87,14 @@ class Reservations:
 
     def of(self, job: WaitingJob) -> Reservation | None:
         if job.id not in self._worked_out:
-            self._worked_out[job.id] = self._work_out(job)
+            self._worked_out[job.id] = self._like_its_kind(job) if self.stands_still else self._work_out(job)
         return self._worked_out[job.id]
+
+    def _like_its_kind(self, job: WaitingJob) -> Reservation | None:
+        if (kind := self._ledger.chooser.kind_of(job.lane)) not in self._by_kind:
+            self._by_kind[kind] = self._work_out(job)
+        like = self._by_kind[kind]
+        return like and replace(like, job=job)
 
     def is_owed(self, job: WaitingJob) -> bool:
         return job.id in self._owed_ids
@@ -166,17 +179,26 @@ class Reservations:
         """The same for its pods. More room only helps, so the moment can be found by halving."""
 
         def at(moment: float) -> Reservation | None:
-            released = Amounts[Slot]()
-            for _, job_id in self._endings[: bisect.bisect_right(self._endings, (moment, math.inf))]:
-                released.add(self._ledger.footprints[job_id])
+            released = self._released_by(bisect.bisect_right(self._endings, (moment, math.inf)))
             kept = self._fit(job.lane, lambda slot: self._room(job.lane, slot) + released[slot])
-            return None if kept is None else Reservation(job, kept, moment, released)
+            return None if kept is None else Reservation(job, kept, moment, Amounts(released))
 
         moments = sorted({soonest, *(moment for moment, _ in self._endings if moment > soonest)})
         if found := at(soonest):
             return found
         first = bisect.bisect_left(moments, True, lo=1, key=lambda moment: at(moment) is not None)
         return at(moments[first]) if first < len(moments) else None
+
+    def _released_by(self, count: int) -> Amounts[Slot]:
+        """What the first so many jobs to end hold. Reservations ask about the same few moments."""
+        if count not in self._released:
+            if len(self._released) >= _MOST_MOMENTS:
+                self._released.clear()
+            known = max((each for each in self._released if each < count), default=0)
+            released = self._released[count] = Amounts(self._released.get(known, {}))
+            for _, job_id in self._endings[known:count]:
+                released.add(self._ledger.footprints[job_id])
+        return self._released[count]
 
     @cached_property
     def _endings(self) -> list[tuple[float, int]]:
