@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import busy_site
+import busy_site  # type: ignore[import-not-found]  # beside this script
 
 from fairturn.home import Home
 from fairturn.server import startup

@@ -215,6 +215,15 @@ class Migration(migrations.Migration):
                 null=True, on_delete=django.db.models.deletion.CASCADE, related_name="lanes", to="jobs.sweep"
             ),
         ),
+        migrations.RemoveIndex(model_name="job", name="queued_by_lane"),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                condition=models.Q(("state", "queued"), ("unmet", 0)),
+                fields=["lane", "-priority", "id", "state", "unmet"],
+                name="queued_by_lane",
+            ),
+        ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["state", "queue", "user", "-priority", "id"], name="jobs_by_state"),

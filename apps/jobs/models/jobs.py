@@ -72,7 +72,8 @@ class Job(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["lane", "-priority", "id"], condition=_READY, name="queued_by_lane"),
+            # SQLite counts a lane from the index alone only if it has the condition's columns too.
+            models.Index(fields=["lane", "-priority", "id", "state", "unmet"], condition=_READY, name="queued_by_lane"),
             models.Index(fields=["queue", "-priority", "id"], condition=_QUEUED, name="queued_by_queue"),
             models.Index(fields=["state", "queue", "user", "-priority", "id"], name="jobs_by_state"),
             models.Index(fields=["state", "ended_at", "id"], name="jobs_by_end"),
