@@ -201,7 +201,11 @@ class Migration(migrations.Migration):
             model_name="job",
             name="sweep",
             field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="jobs", to="jobs.sweep"
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="jobs",
+                to="jobs.sweep",
             ),
         ),
         migrations.AddField(
@@ -211,13 +215,22 @@ class Migration(migrations.Migration):
                 null=True, on_delete=django.db.models.deletion.CASCADE, related_name="lanes", to="jobs.sweep"
             ),
         ),
+        migrations.RemoveIndex(model_name="job", name="queued_by_lane"),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                condition=models.Q(("state", "queued"), ("unmet", 0)),
+                fields=["lane", "-priority", "id", "state", "unmet"],
+                name="queued_by_lane",
+            ),
+        ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["state", "queue", "user", "-priority", "id"], name="jobs_by_state"),
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["state", "ended_at"], name="jobs_by_end"),
+            index=models.Index(fields=["state", "ended_at", "id"], name="jobs_by_end"),
         ),
         migrations.AddIndex(
             model_name="job",
@@ -235,6 +248,12 @@ class Migration(migrations.Migration):
             model_name="job",
             index=models.Index(
                 condition=models.Q(("sweep__isnull", False)), fields=["sweep", "state"], name="sweeps_by_state"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                condition=models.Q(("sweep__isnull", False)), fields=["sweep", "id"], name="sweeps_in_order"
             ),
         ),
         migrations.AddField(
