@@ -48,7 +48,9 @@ def copy_logs(backend: Backend) -> None:
         try:
             copy_log(backend, attempt, attempts.target(attempt))
         except LogUnavailable as error:
-            logger.warning("Could not copy the log of job %s: %s", attempt.job_id, error)
+            logger.warning(
+                "Could not copy the log of job %s: %s", attempt.job_id, error, extra={"job_id": attempt.job_id}
+            )
             pause = _PAUSE_AFTER_ERROR
         attempts.update(attempt, log_due_at=timezone.now() + pause)
         if time.monotonic() > deadline:

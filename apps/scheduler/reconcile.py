@@ -44,13 +44,13 @@ def reconcile_all(backend: Backend) -> None:
             reconcile(backend, attempt)
             attempts.update(attempt, setback="", setbacks=0, retry_at=None)
         except BackendUnavailable as error:
-            logger.warning("Could not follow job %s: %s", attempt.job_id, error)
+            logger.warning("Could not follow job %s: %s", attempt.job_id, error, extra={"job_id": attempt.job_id})
             attempts.postpone(attempt, str(error))
             if polls and not backend.is_ready():
                 sync.mark_stale()
                 return
         except Exception:  # One bad row must not stop the others.
-            logger.exception("Could not reconcile job %s", attempt.job_id)
+            logger.exception("Could not reconcile job %s", attempt.job_id, extra={"job_id": attempt.job_id})
     if polls:
         sync.mark_fresh()
 

@@ -49,7 +49,7 @@ class Tracker:
                 if everything or attempt.name not in before or self._view.is_touched(target):
                     self._follow(attempt, target)
             except (BackendUnavailable, KeyError, TypeError, ValueError):  # One bad row must not stop the others.
-                logger.exception("Could not follow job %s", attempt.job_id)
+                logger.exception("Could not follow job %s", attempt.job_id, extra={"job_id": attempt.job_id})
         moved = (
             node
             for name in before.keys() | self._counted.keys()

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from apps.audit import services as audit
 from apps.jobs import attempts, transitions
+from apps.jobs.attempts import open_attempts
 from apps.jobs.models import Adoption, Job
 from apps.jobs.selectors import visible_jobs
 from apps.quotas.models import SiteSettings
@@ -71,7 +72,9 @@ def judge(row: Sampling, stop_after: float) -> None:
 
 def idle_jobs(user: User) -> list[IdleGpus]:
     """Among those that the user may see, most idle GPUs first."""
-    return _flags(Sampling.objects.filter(attempt__job__in=visible_jobs(user)))
+    # From the few open attempts, or SQLite may start from the jobs and read every one of them.
+    visible = open_attempts().filter(Exists(visible_jobs(user).filter(pk=OuterRef("job"))))
+    return _flags(Sampling.objects.filter(attempt__in=visible))
 
 
 def flag_of(job: Job) -> IdleGpus | None:

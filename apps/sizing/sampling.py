@@ -46,7 +46,7 @@ def sample_all() -> None:
         try:
             _sample(sampler, attempt, stop_after)
         except Exception:  # One bad row must not stop the others.
-            logger.exception("Could not sample job %s", attempt.job_id)
+            logger.exception("Could not sample job %s", attempt.job_id, extra={"job_id": attempt.job_id})
         if time.monotonic() > deadline:
             return
 

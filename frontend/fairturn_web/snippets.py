@@ -77,7 +77,7 @@ def _github(tool: _Tool) -> str:
         "      - uses: actions/setup-python@v5",
         "        with: {python-version: '3.11'}",
         f"      - run: {tool.install}",
-        f"      - run: {tool.command}",
+        f"      - run: exec {tool.command}",  # a cancel signals only the step's own process
     ]
     return "\n".join(lines)
 

@@ -40,6 +40,9 @@ def load_django(home: Home) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "fairturn.settings"
     with _rarely_collecting():
         django.setup()
+    # A full collection would go through all that was loaded, in the middle of a page.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def for_production() -> None:
