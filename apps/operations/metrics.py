@@ -115,7 +115,9 @@ def _waiting(stored: StoredTree, snapshot: Snapshot) -> Iterator[Metric]:
     yield amounts("free", "Of the usable nodes.", free)
     yield amounts("waiting_demand", "Of queued jobs' pods, each on the pool that it would try first.", wanted)
     yield amounts(
-        "waiting_demand_within_quota", "The part that no quota's max or paused queue holds back.", within_quota
+        "waiting_demand_within_quota",
+        "The part that no quota's max, sweep's cap or paused queue holds back.",
+        within_quota,
     )
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Count, Min
+from django.utils import timezone
 
 from apps.jobs import lanes
 from apps.jobs.models import Job
+from apps.scheduler.backlog import SqlBacklog
 from fairturn.domain.states import State
 from fairturn.engine import backlog
 from fairturn.engine.choices import Chooser
@@ -40,9 +42,10 @@ def ready_lanes() -> list[ReadyLane]:
 
 
 def pool_demand(ready: list[ReadyLane], chooser: Chooser, ledger: Ledger) -> tuple[PoolDemand, PoolDemand]:
-    """All of it, and the part that no quota's max and no pause holds back: more nodes would start only that."""
+    """All of it, and the part that no max, sweep's cap or pause holds back: more nodes would start only that."""
     waiting, within_quota = PoolDemand(), PoolDemand()
     charged = Counter(ledger.charged)
+    places = {sweep: cap.most - cap.admitted for sweep, cap in SqlBacklog(timezone.now()).caps.items()}
     for each in ready:
         needs = chooser.needs(each.lane)
         if needs.impossibility:
@@ -50,7 +53,9 @@ def pool_demand(ready: list[ReadyLane], chooser: Chooser, ledger: Ledger) -> tup
         rooms = (
             (most - charged[slot]) // needs.charges[slot] + 1 for slot, most in needs.limited if needs.charges[slot]
         )
-        allowed = 0 if each.is_paused else max(0, min([each.jobs, *rooms]))
+        allowed = 0 if each.is_paused else max(0, min([each.jobs, places.get(each.lane.sweep, each.jobs), *rooms]))
+        if each.lane.sweep in places:
+            places[each.lane.sweep] -= allowed
         charged.update({slot: amount * allowed for slot, amount in needs.charges.items()})
         for place, amount in _on_first_pools(chooser, each.lane):
             waiting[place] += amount * each.jobs

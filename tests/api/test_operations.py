@@ -13,6 +13,7 @@ from apps.scheduler import passes, sync
 from apps.scheduler.models import Lease
 from fairturn.domain.states import Outcome
 from fairturn.log_format import JsonFormatter
+from support.groups import submit_sweep
 from support.site import end, reason, run_pass, token_for
 
 pytestmark = pytest.mark.django_db
@@ -96,6 +97,12 @@ def test_an_autoscaler_is_told_only_of_demand_that_nodes_would_start(site, scrap
     assert [metric("pool_waiting_demand", **small), metric("pool_waiting_demand_within_quota", **small)] == [50, 30]
     assert [metric("pool_waiting_demand", pool="idle"), metric("pool_free", **small)] == [0, 0]
     assert len(later) == queries
+    submit_sweep(site.outsider, 20, cap=3)
+    metric = scrape()
+    assert [
+        metric("pool_waiting_demand", resource="cpu"),
+        metric("pool_waiting_demand_within_quota", resource="cpu"),
+    ] == [70, 33]
 
 
 def test_a_stalled_scheduler_is_shown_and_a_pass_that_raises_does_not_hide_it(site, client, monkeypatch):
