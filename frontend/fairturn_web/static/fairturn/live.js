@@ -13,8 +13,12 @@
   document.addEventListener("htmx:beforeRequest", (event) => {
     if (polls(event.target) && (document.hidden || isInUse(event.detail.target))) event.preventDefault();
   });
+  // They may have begun while the answer was on its way.
+  document.addEventListener("htmx:beforeSwap", (event) => {
+    if (polls(event.detail.requestConfig.elt) && isInUse(event.detail.target)) event.preventDefault();
+  });
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
-    const failed = detail.xhr.status === 0 || detail.xhr.status >= 500;
-    if (detail.error || !failed) document.getElementById("offline").hidden = !failed;
+    // A proxy answers 502 for a server that is away.
+    document.getElementById("offline").hidden = detail.xhr.status > 0 && detail.xhr.status < 500;
   });
 })();
