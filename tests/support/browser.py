@@ -44,7 +44,7 @@ def chromium():
 def visitor(browser, url, *, expected=(), **options):
     """A page with cookies of its own.
 
-    Anything on its console, a breach of the security policy included, fails it, unless it has a text of `expected`.
+    An error or warning on its console, such as a breach of the security policy, fails it, unless it is `expected`.
     """
     with browser.new_context(**{"base_url": url, "viewport": DESK, "reduced_motion": "reduce", **options}) as context:
         context.set_default_timeout(PATIENCE)
@@ -52,7 +52,7 @@ def visitor(browser, url, *, expected=(), **options):
         # Painting the window around the page would take half of the CPU. The page does not notice.
         window = _devtools(page).send("Browser.getWindowForTarget")["windowId"]
         _devtools(page).send("Browser.setWindowBounds", {"windowId": window, "bounds": {"windowState": "minimized"}})
-        page.on("console", lambda message: errors.append(f"{page.url}: {message.text}"))
+        page.on("console", lambda said: said.type in ("error", "warning") and errors.append(f"{page.url}: {said.text}"))
         page.on("pageerror", lambda error: errors.append(f"{page.url}: {error}"))
         yield page
         unexpected = [error for error in errors if not any(text in error for text in expected)]

@@ -4,21 +4,29 @@ window.checks = (() => {
   const CONTROLS = "a[href], button, input, select, textarea, summary, [role=button], [role=link], [tabindex='0']";
   const all = (selector) => [...document.querySelectorAll(selector)];
   const brief = (element) => element.outerHTML.slice(0, 140);
-  const frame = () => new Promise(requestAnimationFrame);
+  // A page learns of a new scheme some frames later. The admin's pages leave it to their styles.
+  const scheme = () => document.documentElement.dataset.bsTheme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  const shownAs = async (wanted, width) => {
+    for (let frames = 0; scheme() !== wanted || innerWidth !== width; frames += 1) {
+      if (frames > 600) throw new Error(`it is ${scheme()} at ${innerWidth} px`);
+      await new Promise(requestAnimationFrame);
+    }
+    document.getAnimations().forEach((each) => each instanceof CSSTransition && each.finish());
+  };
   let withFrame = true;
 
   document.addEventListener("htmx:confirm", (event) => {
     if (event.target.getAttribute("hx-trigger")?.includes("every")) event.preventDefault();
   });
 
-  const serious = async (scheme, only) => {
+  const serious = async (only) => {
     const isSerious = ({ impact }) => ["serious", "critical"].includes(impact);
     const usual = (rule) => rule.enabled && !rule.tags.some((tag) => axe._audit.tagExclude.includes(tag));
     const runOnly = only ?? axe._audit.rules.filter((rule) => usual(rule) && isSerious(rule)).map((rule) => rule.id);
     // Preloading fetches style sheets by script, which the security policy refuses.
     const options = { runOnly, resultTypes: ["violations"], preload: false, selectors: false, elementRef: true };
     const { violations } = await axe.run({ exclude: withFrame ? [] : all(FRAME) }, options);
-    return violations.flatMap(({ id, nodes }) => nodes.slice(0, 3).map((node) => `${scheme}: ${id} at ${brief(node.element)}`));
+    return violations.flatMap(({ id, nodes }) => nodes.slice(0, 3).map((node) => `${scheme()}: ${id} at ${brief(node.element)}`));
   };
   const tooWide = () => (document.documentElement.scrollWidth > innerWidth ? [`it is wider than ${innerWidth} px`] : []);
   const inlineCode = () =>
@@ -45,15 +53,15 @@ window.checks = (() => {
     unreached,
     async atDesk(wanted) {
       withFrame = wanted;
-      for (const fold of all("details")) fold.open = true;
-      if (innerWidth < 1280) return ["it is not at a desk"];
-      return [...inlineCode(), ...tooWide(), ...(await serious("light"))];
+      // Of several alike, such as a tree's quotas, one is enough.
+      const kinds = Map.groupBy(all("details"), (fold) => fold.closest(".quota, .plot")?.className ?? fold);
+      for (const folds of kinds.values()) folds.at(-1).open = true;
+      await shownAs("light", 1280);
+      return [...inlineCode(), ...tooWide(), ...(await serious())];
     },
     async onPhone() {
-      await frame(); // in which the page learns of the scheme
-      document.getAnimations().forEach((each) => each.effect.getComputedTiming().endTime < Infinity && each.finish());
-      if (innerWidth > 390 || !matchMedia("(prefers-color-scheme: dark)").matches) return ["it is not dark, on a phone"];
-      return [...tooWide(), ...(await serious("dark", ["color-contrast", "scrollable-region-focusable"]))];
+      await shownAs("dark", 390);
+      return [...tooWide(), ...(await serious(["color-contrast", "scrollable-region-focusable"]))];
     },
     startTabbing() {
       const controls = all(CONTROLS).filter((each) => each.checkVisibility({ visibilityProperty: true }) && !each.disabled && (withFrame || !each.closest(FRAME)));
