@@ -22,7 +22,8 @@ _ARGUMENTS = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,AimEnabled,"
     "RenderDocument,PaintHolding,OptimizationHints,MediaRouter,LensOverlay,NetworkTimeServiceQuerying,"
     "PreconnectToSearch,HttpsUpgrades,AutofillServerCommunication,SpareRendererForSitePerProcess",
-    "--js-flags=--no-flush-bytecode --min-semi-space-size=32",
+    # No page lives long enough to repay the optimising compilers.
+    "--js-flags=--no-opt --no-maglev --no-flush-bytecode --min-semi-space-size=32",
 ]
 
 expect.set_options(timeout=PATIENCE)

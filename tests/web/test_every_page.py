@@ -26,7 +26,7 @@ NOT_PAGES = [
     r"admin/(autocomplete|jsi18n)/",
     # They lead to another page.
     r"login/oidc/.*|logout/|.*/act/|jobs/ID/(again|resubmit)/|templates/ID/delete/",
-    r"admin/(login/|logout/|password_change/.*|r/.*|MODEL/ID/|\(\?P<url>.*)",
+    r"admin/(login/|logout/|password_change/.*|r/.*|MODEL/ID/|\(\?PID.*)",
     # The page of admin/MODEL/ID/deactivate/, with less on it.
     r"admin/MODEL/ID/(reactivate|forget)/",
 ]
