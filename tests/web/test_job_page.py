@@ -10,7 +10,7 @@ import yaml
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.jobs import addresses, logs, timeline, uploads
+from apps.jobs import addresses, control, logs, timeline, uploads
 from apps.jobs.models import Attempt, Job, Manifest
 from apps.scheduler import launching
 from fairturn.backends.base import LogPiece
@@ -121,3 +121,15 @@ def test_a_search_leads_to_a_part_of_the_log_far_from_its_end(site, client):
     client.force_login(site.outsider)
     for page in ("log/search/?q=a", "log/view/?at=0", "manifest/"):
         assert client.get(f"/jobs/{job.pk}/{page}").status_code == 404
+
+
+def test_only_managers_are_offered_the_release_of_a_job_that_a_manager_held(site, client):
+    def is_offered_to(user):
+        client.force_login(user)
+        return 'id="release"' in client.get(f"/jobs/{job.pk}/").text
+
+    job = site.submit(site.intern)
+    control.hold(actor=site.intern, job_id=job.pk)
+    assert is_offered_to(site.intern)
+    control.hold(actor=site.engineer, job_id=job.pk)
+    assert (is_offered_to(site.intern), is_offered_to(site.engineer)) == (False, True)

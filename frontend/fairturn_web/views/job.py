@@ -53,6 +53,7 @@ def job_detail(request: SignedInRequest, job_id: int) -> HttpResponse:
         "more_pods": len(pods[_MOST_PODS:]),
         "is_live": job.state not in FINISHED,
         "may_control": selectors.may_control(request.user, job),
+        "awaits_a_manager": control.is_held_by_a_manager(job) and not manages(request.user, job.department_id),
         "may_extend": job.time_limit and job.state in control.EXTENSIBLE and manages(request.user, job.department_id),
         "time_left": selectors.time_left(job),
         "dependants": dependants[:_MOST_DEPENDANTS],
