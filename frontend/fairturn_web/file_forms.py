@@ -1,8 +1,6 @@
 """Forms around a file that holds a sweep or a chain, to submit now or by the clock."""
 
-import io
 import secrets
-import zipfile
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +12,7 @@ from apps.jobs.models import Upload
 from fairturn.domain.errors import InvalidInput, Problem
 from fairturn.domain.fields import Field, read_data
 from fairturn.domain.timing import Overlap
+from fairturn_web.forms import as_archive
 
 OVERLAPS = {
     Overlap.SKIP.value: "Skip this time",
@@ -50,8 +49,7 @@ class FileForm(forms.Form):
         if (code := self.cleaned_data["code"]) is None:
             return None
         try:
-            is_archive = code.name.lower().endswith(".zip")
-            return uploads.store(actor=actor, chunks=code.chunks() if is_archive else [_zipped(code.name, code.read())])
+            return uploads.store(actor=actor, chunks=as_archive(code))
         except InvalidInput as refusal:
             raise InvalidInput(refusal.problem.message, field="code") from None
 
@@ -78,11 +76,3 @@ class ScheduleForm(FileForm):
     time_zone = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "UTC", "list": "time-zones"}))
     overlap = forms.ChoiceField(choices=OVERLAPS.items(), label="If the last run has not ended")
     drops_code = forms.BooleanField(required=False, label="Run it without its uploaded code")
-
-
-def _zipped(name: str, script: bytes) -> bytes:
-    entry, packed = zipfile.ZipInfo(name), io.BytesIO()
-    entry.external_attr = 0o100755 << 16
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr(entry, script)
-    return packed.getvalue()

@@ -50,6 +50,18 @@ def _lines(rows: int, placeholder: str = "", **options: Any) -> forms.CharField:
     return forms.CharField(required=False, strip=False, widget=widget, **options)
 
 
+def as_archive(code: "UploadedFile[bytes]") -> Iterable[bytes]:
+    """A script is zipped."""
+    if str(code.name).lower().endswith(".zip"):
+        return code.chunks()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        member = zipfile.ZipInfo(str(code.name))
+        member.external_attr = 0o100755 << 16
+        archive.writestr(member, code.read())
+    return [buffer.getvalue()]
+
+
 class CodeForm(forms.Form):
     """A form with a file of code."""
 
@@ -61,16 +73,7 @@ class CodeForm(forms.Form):
 
     def archive(self) -> Iterable[bytes] | None:
         code: UploadedFile[bytes] | None = self.cleaned_data["code"]
-        if code is None:
-            return None
-        if str(code.name).lower().endswith(".zip"):
-            return code.chunks()
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            member = zipfile.ZipInfo(str(code.name))
-            member.external_attr = 0o100755 << 16
-            archive.writestr(member, code.read())
-        return [buffer.getvalue()]
+        return None if code is None else as_archive(code)
 
     def show_beside(self, name: str | None, message: str) -> None:
         self.add_error(name, message[0].upper() + message[1:])
