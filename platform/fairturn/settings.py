@@ -138,12 +138,23 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["fairturn.api.access.TokenAllows"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "fairturn.api.bodies.OneFormat",
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "fairturn.api.openapi.Operation",
+    "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_THROTTLE_CLASSES": ["fairturn.api.rates.UserRate"],
     "EXCEPTION_HANDLER": "fairturn.api.problems.handle_exception",
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Fairturn", "VERSION": "1", "SCHEMA_PATH_PREFIX": "/api/v1"}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Fairturn",
+    "DESCRIPTION": "A job queue for teams that share one Ray cluster.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_PATCH": False,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "SORT_OPERATION_PARAMETERS": False,
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enum_id_removal", "fairturn.api.openapi.finish"],
+}
 
 _redis_url = _env.ENVIRON.get("FAIRTURN_REDIS_URL")
 CELERY_BROKER_URL = _redis_url or "memory://localhost/"

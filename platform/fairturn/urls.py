@@ -3,9 +3,13 @@ from django.http import HttpResponse
 from django.urls import include, path
 
 from apps.jobs.notices import REPORTS
-from fairturn.api import attempt, code, health, metrics
+from fairturn.api import attempt, code, health, metrics, problems
+from fairturn_web.views import api_reference
 
 admin.site.site_header = admin.site.site_title = "Fairturn admin"
+
+handler400 = problems.bad_request
+handler500 = problems.server_error
 
 urlpatterns = [
     path("healthz", health.alive),
@@ -17,6 +21,7 @@ urlpatterns = [
     path("code/<slug:attempt>/<slug:signature>/<slug:digest>/<str:name>", code.download_module),
     path("attempt/<slug:attempt>/<slug:signature>/notice", attempt.notice),
     *(path(f"attempt/<slug:attempt>/<slug:signature>/{what}", attempt.report, {"what": what}) for what in REPORTS),
+    path("api/v1/docs/", api_reference.reference, name="api-reference"),
     path("api/v1/", include("fairturn.api.urls")),
     path("ray/", include("fairturn.rayapi.urls")),
     path("admin/", admin.site.urls),

@@ -9,7 +9,7 @@ from apps.jobs.models import Job
 from fairturn.backends.base import LogPiece
 from fairturn.domain.states import Outcome
 from support.paths import RAYJOBS
-from support.site import attempt_of, end, run_pass, zipped
+from support.site import attempt_of, end, run_pass, token_for, zipped
 
 pytestmark = pytest.mark.django_db
 
@@ -161,11 +161,12 @@ def test_after_in_a_query_adds_to_the_bodys_and_shows_in_a_dry_run(site, api):
 
 def test_lists_make_no_query_for_each_dependant(site, api):
     parent, counts = site.running(site.intern, time_limit="1h"), []
+    token = token_for(site.intern)  # a user's first token takes one more query to make
     for more in (1, 5):
         for _ in range(more):
             site.submit(site.intern, after=[parent.pk])
         with CaptureQueriesContext(connection) as queries:
-            api(site.intern, "GET", "jobs/")
-            api(site.intern, "GET", "queues/")
+            api(token, "GET", "jobs/")
+            api(token, "GET", "queues/")
         counts.append(len(queries))
     assert counts[0] == counts[1]

@@ -16,7 +16,7 @@ from apps.accounts.models import Token
 
 # The routes that show only what selectors have scoped to the caller's quotas. A new one is closed until it is here.
 _WITHIN_QUOTAS = re.compile(
-    r"/ray/|/api/v1/(jobs|uploads|sweeps|chains|schedules|templates|events|queues|quotas|pools|usage|idle-gpus)/"
+    r"/ray/|/api/v1/(jobs|uploads|sweeps|chains|schedules|templates|events|queues|quotas|pools|status|usage|idle-gpus)/"
 )
 
 
@@ -34,17 +34,21 @@ class BearerAuthentication(BaseAuthentication):
         return "Bearer"
 
 
-class TokenAllows(BasePermission):
+def needed_action(view: object, method: str) -> Action | None:
     """A view says in `token_action` what its writes need; by default, to manage. `any_token_reads` opens its reads."""
+    if method in SAFE_METHODS:
+        return None if getattr(view, "any_token_reads", False) else Action.READ
+    needed = getattr(view, "token_action", Action.MANAGE)
+    return getattr(view, "token_action_to_delete", needed) if method == "DELETE" else needed
 
+
+class TokenAllows(BasePermission):
     def has_permission(self, request: Request, view: object) -> bool:
         token = request.auth
         if not isinstance(token, Token):
             return False
-        reads = request.method in SAFE_METHODS
-        if reads and getattr(view, "any_token_reads", False):
+        if (needed := needed_action(view, request.method or "")) is None:
             return True
-        needed = Action.READ if reads else getattr(view, "token_action", Action.MANAGE)
         if needed not in token.allowed_actions:
             raise PermissionDenied(f"this token may only {', '.join(token.allowed_actions)}; this needs {needed}")
         if token.quotas and not _WITHIN_QUOTAS.match(request.path_info):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -25,14 +26,21 @@ class OneFormat(DefaultContentNegotiation):
 
 def documents(request: Request, warnings: list[Problem]) -> list[Field]:
     """Anything but JSON is read as YAML, since curl labels a body as a form unless told otherwise."""
-    media_type = request.content_type.partition(";")[0].strip().lower()
-    if media_type.startswith("multipart/"):
-        raise InvalidInput("send the file itself as the body, such as with curl --data-binary @FILE")
+    if _media_type(request) == "application/json":
+        return [read_json(content(request), warnings)]
+    return read_documents(content(request), warnings)
+
+
+def content(request: Request) -> bytes:
+    refuse_form(request)
     if not request.body:
         raise InvalidInput(NO_BODY)
-    if media_type == "application/json":
-        return [read_json(request.body, warnings)]
-    return read_documents(request.body, warnings)
+    return request.body
+
+
+def refuse_form(request: Request) -> None:
+    if (media_type := _media_type(request)).startswith("multipart/"):
+        raise UnsupportedMediaType(media_type, "send the file itself as the body, as curl --data-binary @FILE does")
 
 
 def arguments(request: Request, *known: str) -> Field:
@@ -41,4 +49,11 @@ def arguments(request: Request, *known: str) -> Field:
 
 def query(request: Request, *known: str) -> Field:
     """A misspelt parameter is refused: `?dryrun=true` must not submit a job."""
-    return read_data(request.query_params.dict()).only(known)
+    stated = request.query_params.dict()
+    if stated.get("cursor") == "":  # a script's variable, before its first page
+        del stated["cursor"]
+    return read_data(stated).only(known)
+
+
+def _media_type(request: Request) -> str:
+    return request.content_type.partition(";")[0].strip().lower()

@@ -3,7 +3,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,8 +13,14 @@ from apps.siteconfig import catalogue
 from apps.siteconfig.provisioning import nodepool_statuses
 from fairturn.api import bodies
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, AmountsField, ProblemItemSerializer, Serializer, page, page_of
-from fairturn.domain.errors import InvalidInput
+from fairturn.api.serializers import (
+    DRY_RUN,
+    AmountsField,
+    ProblemItemSerializer,
+    Serializer,
+    page,
+    page_of,
+)
 from fairturn.domain.money import MONEY_UNIT
 from fairturn.domain.quantities import as_number
 from fairturn.domain.site.catalogue import write_catalogue
@@ -82,47 +88,46 @@ class NodePoolSerializer(Serializer):
 
 
 class Catalogue(APIView):
-    @extend_schema(responses={200: page_of(InstanceTypeSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(InstanceTypeSerializer)})
     def get(self, request: Request) -> Response:
         """The instance catalogue, by name."""
         bodies.query(request)
         return Response(page(InstanceTypeSerializer, catalogue.listings(actor=caller(request))))
 
     @extend_schema(
-        parameters=[OpenApiParameter("dry_run", bool)],
+        parameters=[DRY_RUN],
         request={"text/csv": OpenApiTypes.STR},
-        responses={200: ImportSerializer, **PROBLEMS},
+        responses={200: ImportSerializer},
     )
     def put(self, request: Request) -> Response:
         """Replace the whole catalogue, and match every pool's template against it."""
         dry_run = bodies.query(request, "dry_run")["dry_run"].flag()
-        if request.content_type.lower().startswith("multipart/"):
-            raise InvalidInput("send the file itself as the body, such as with curl --data-binary @FILE")
-        if not request.body:
-            raise InvalidInput(bodies.NO_BODY)
-        result = catalogue.import_catalogue(actor=caller(request), content=request.body, dry_run=dry_run)
+        result = catalogue.import_catalogue(actor=caller(request), content=bodies.content(request), dry_run=dry_run)
         return Response(ImportSerializer(result).data)
 
 
 class CatalogueCsv(APIView):
-    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR, **PROBLEMS})
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request) -> HttpResponse:
         """The catalogue as a file that can be imported again."""
+        bodies.query(request)
         text = write_catalogue(catalogue.listings(actor=caller(request)))
         return HttpResponse(text, content_type="text/csv; charset=utf-8")
 
 
 class Matches(APIView):
-    @extend_schema(responses={200: page_of(MatchSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(MatchSerializer)})
     def get(self, request: Request, name: str) -> Response:
         """The instance types that match the pool's template, cheapest first."""
+        bodies.query(request)
         return Response(page(MatchSerializer, catalogue.matches(actor=caller(request), pool=name)))
 
 
 class NodePools(APIView):
-    @extend_schema(responses={200: page_of(NodePoolSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(NodePoolSerializer)})
     def get(self, request: Request) -> Response:
         """A Karpenter NodePool for each pool with a template."""
+        bodies.query(request)
         return Response(page(NodePoolSerializer, nodepool_statuses(actor=caller(request))))
 
 

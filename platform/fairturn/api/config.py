@@ -2,7 +2,6 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.utils.http import quote_etag
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import APIException
@@ -13,9 +12,9 @@ from rest_framework.views import APIView
 from apps.siteconfig import files, previews
 from apps.siteconfig import services as siteconfig
 from apps.siteconfig.history import DEFAULT_WINDOW
-from fairturn.api import bodies
+from fairturn.api import bodies, file_schemas
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, ProblemItemSerializer, Serializer
+from fairturn.api.serializers import DRY_RUN, ProblemItemSerializer, Serializer
 from fairturn.domain.fields import Field
 from fairturn.domain.site.elastic_quota_tree import write_elastic_quota_tree
 
@@ -90,9 +89,10 @@ class PreconditionFailed(APIException):
 
 DEPARTMENT = OpenApiParameter("department", description="For its managers: only that department's quotas and members.")
 ETAG = OpenApiParameter("ETag", location="header", response=[200], description="Of the file as it now is.")
+CHANGE_KEYS = ("department", "dry_run", "history")
 CHANGE_PARAMETERS = [
     DEPARTMENT,
-    OpenApiParameter("dry_run", bool),
+    DRY_RUN,
     OpenApiParameter("history", description="How far back a dry run replays: 7d by default, 0 for no replay."),
     OpenApiParameter("If-Match", location="header", description="The file's ETag. If it has changed since: 412."),
     ETAG,
@@ -101,6 +101,8 @@ _TREE_KIND = "ElasticQuotaTree"
 
 
 class Config(APIView):
+    also_refuses = {"GET": [404], "PUT": [404]}
+
     @extend_schema(
         parameters=[
             DEPARTMENT,
@@ -108,7 +110,7 @@ class Config(APIView):
             OpenApiParameter("history", description="A duration, such as 7d: add that time's jobs."),
             ETAG,
         ],
-        responses={(200, "application/yaml"): OpenApiTypes.STR, **PROBLEMS},
+        responses={(200, "application/yaml"): file_schemas.SITE_FILE},
     )
     def get(self, request: Request) -> HttpResponse:
         """The site file, or a department's; with `history`, a scenario."""
@@ -130,8 +132,8 @@ class Config(APIView):
 
     @extend_schema(
         parameters=CHANGE_PARAMETERS,
-        request={"application/yaml": OpenApiTypes.STR},
-        responses={200: ChangeSerializer, **PROBLEMS},
+        request=file_schemas.as_body(file_schemas.SITE_FILE),
+        responses={200: ChangeSerializer},
     )
     def put(self, request: Request) -> Response:
         """Apply site files, ElasticQuotaTree, Queue and ResourcePolicy documents. A key left out stays as it is."""
@@ -140,7 +142,7 @@ class Config(APIView):
 
 def make_change(request: Request, documents: list[Field], note: str = "") -> Response:
     """Applies or previews the documents, as CHANGE_PARAMETERS say."""
-    query = bodies.query(request, "department", "dry_run", "history")
+    query = bodies.query(request, *CHANGE_KEYS)
     what: dict[str, Any] = {"actor": caller(request), "documents": documents, "expected": _expected(request)}
     what["department"] = query["department"].text()
     try:

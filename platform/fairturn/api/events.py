@@ -3,13 +3,12 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.jobs import feed
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, page
+from fairturn.api.serializers import Serializer, page
 from fairturn.domain.states import State
 
 LONGEST_WAIT = 60
@@ -37,7 +36,6 @@ class EventPageSerializer(Serializer):
 
 class Events(APIView):
     @extend_schema(
-        operation_id="events_list",
         parameters=[
             OpenApiParameter(
                 "cursor",
@@ -47,21 +45,21 @@ class Events(APIView):
             OpenApiParameter("job", description="A job's id."),
             OpenApiParameter("quota", description="A leaf."),
             OpenApiParameter("kind", description=f"One kind, or several with commas: {', '.join(feed.KINDS)}."),
-            OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}),
+            paging.LIMIT,
             OpenApiParameter(
                 "wait",
                 {"type": "integer", "minimum": 0, "maximum": LONGEST_WAIT},
                 description="Seconds to wait for an event, if there is none yet.",
             ),
         ],
-        responses={200: EventPageSerializer, **PROBLEMS},
+        responses={200: EventPageSerializer},
     )
     def get(self, request: Request) -> Response:
         """What happened to the jobs that the caller may see, oldest first. No event is skipped or repeated."""
         query = bodies.query(request, "cursor", "job", "quota", "kind", "limit", "wait")
         query["wait"].integer(least=0, most=LONGEST_WAIT)  # the ASGI router waits, so that no thread is held
-        found = feed.page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", found.cursor) if found.has_more else None
+        found = feed.page(caller(request), query, paging.size(query))
+        next_url = paging.next_url(request, found.cursor if found.has_more else None)
         return Response(page(EventSerializer, found.events, next_url) | {"cursor": str(found.cursor)})
 
 

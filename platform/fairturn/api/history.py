@@ -3,18 +3,15 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.siteconfig import revisions
 from apps.siteconfig import services as siteconfig
 from apps.siteconfig.models import Revision
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.config import CHANGE_PARAMETERS, DEPARTMENT, ChangeSerializer, make_change
-from fairturn.api.serializers import PROBLEMS, Serializer, page, page_of
-
-PAGE_SIZE, MAX_PAGE_SIZE = 50, 500
+from fairturn.api.config import CHANGE_KEYS, CHANGE_PARAMETERS, DEPARTMENT, ChangeSerializer, make_change
+from fairturn.api.serializers import Serializer, page_of
 
 
 class RevisionSerializer(Serializer):
@@ -33,27 +30,25 @@ class RevisionDetailSerializer(RevisionSerializer):
 
 
 class Revisions(APIView):
+    also_refuses = {"GET": [404]}
+
     @extend_schema(
-        operation_id="config_history_list",
         parameters=[
             DEPARTMENT,
             OpenApiParameter("actor", description="Only this user's changes."),
-            OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": MAX_PAGE_SIZE}),
-            OpenApiParameter("cursor", description="As `next` gives it."),
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(RevisionSerializer), **PROBLEMS},
+        responses={200: page_of(RevisionSerializer)},
     )
     def get(self, request: Request) -> Response:
         """Every change of the configuration, newest first."""
-        query = bodies.query(request, "department", "actor", "limit", "cursor")
-        size = query["limit"].integer(PAGE_SIZE, least=1, most=MAX_PAGE_SIZE)
-        found, cursor = revisions.page(actor=caller(request), query=query, size=size)
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
-        return Response(page(RevisionSerializer, found, next_url))
+        query = bodies.query(request, "department", "actor", *paging.KEYS)
+        found, cursor = revisions.page(actor=caller(request), query=query, size=paging.size(query))
+        return paging.respond(request, RevisionSerializer, found, cursor)
 
 
 class RevisionDetail(APIView):
-    @extend_schema(parameters=[DEPARTMENT], responses={200: RevisionDetailSerializer, **PROBLEMS})
+    @extend_schema(parameters=[DEPARTMENT], responses={200: RevisionDetailSerializer})
     def get(self, request: Request, revision_id: str) -> Response:
         """One change, with its difference and the whole file."""
         department = bodies.query(request, "department")["department"].text()
@@ -62,10 +57,10 @@ class RevisionDetail(APIView):
 
 
 class Revert(APIView):
-    @extend_schema(parameters=CHANGE_PARAMETERS, request=None, responses={200: ChangeSerializer, **PROBLEMS})
+    @extend_schema(parameters=CHANGE_PARAMETERS, request=None, responses={200: ChangeSerializer})
     def post(self, request: Request, revision_id: str) -> Response:
         """Go back to the configuration as that change left it. This is a new change, checked like any other."""
-        actor, department = caller(request), request.query_params.get("department", "")
+        actor, department = caller(request), bodies.query(request, *CHANGE_KEYS)["department"].text()
         revision = revisions.find(actor=actor, number=revision_id, department=department)
         documents = siteconfig.documents_of(actor=actor, revision=revision, warnings=[])
         return make_change(request, documents, revision.way_back)

@@ -13,30 +13,25 @@ from rest_framework.views import APIView
 from apps.accounts.actions import Action
 from apps.jobs import copies, dependencies, log_text, manifests, submission, timeline
 from apps.jobs.models import Job
-from apps.jobs.selectors import MAX_ID, get_attempt, get_job
+from apps.jobs.selectors import get_attempt, get_job
 from apps.scheduler.status import draft_status, job_status
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, JobSerializer, Serializer, page, page_of
+from fairturn.api.serializers import ATTEMPT, DRY_RUN, LOCATION, JobSerializer, Serializer, page, page_of
 from fairturn.domain.errors import InvalidInput
-from fairturn.domain.fields import Field
 from fairturn.domain.jobfile import OVERRIDES
 
-PAGING = [
-    OpenApiParameter("limit", int, description="At most 1000; by default 100."),
-    OpenApiParameter("cursor", description="From `next`."),
-]
 SUBMITTING = [
     OpenApiParameter("quota", description="Overrides its own, as do the next four."),
     OpenApiParameter("name"),
     OpenApiParameter("priority", int),
     OpenApiParameter("time_limit", description="Seconds, or a duration such as 2h."),
-    OpenApiParameter("retries", int),
+    OpenApiParameter("retries", {"type": "integer", "minimum": 0}),
     OpenApiParameter("after", description="Job ids, with commas, that must succeed first."),
-    OpenApiParameter("dry_run", bool),
+    DRY_RUN,
+    LOCATION,
 ]
-SUBMITTED = {200: JobSerializer, 201: JobSerializer, **PROBLEMS}
-_ATTEMPT = OpenApiParameter("attempt", int, description="From 1; by default the latest.")
+SUBMITTED = {200: JobSerializer, 201: JobSerializer}
 
 
 class TimelineEntrySerializer(Serializer):
@@ -65,18 +60,6 @@ class DependantSerializer(Serializer):
     state = serializers.CharField()
 
 
-def page_size(query: Field) -> int:
-    return query["limit"].integer(100, least=1, most=1000)
-
-
-def last_id(query: Field) -> int:
-    return query["cursor"].integer(least=0, most=MAX_ID)
-
-
-def next_page(request: Request, cursor: int | str | None) -> str | None:
-    return replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
-
-
 def created(request: Request, job: Job) -> Response:
     """For a route that is three steps below the prefix, as `jobs/ID/clone/` is."""
     location = f"{request.path.rsplit('/', 4)[0]}/jobs/{job.pk}/"
@@ -88,50 +71,49 @@ def rehearsed(request: Request, wanted: submission.Submission) -> Response:
 
 
 class Timeline(APIView):
-    @extend_schema(parameters=PAGING, responses={200: page_of(TimelineEntrySerializer), **PROBLEMS})
+    @extend_schema(parameters=paging.PARAMETERS, responses={200: page_of(TimelineEntrySerializer)})
     def get(self, request: Request, job_id: str) -> Response:
         """The job's events, oldest first."""
-        query, job = bodies.query(request, "limit", "cursor"), get_job(caller(request), job_id)
-        size = page_size(query)
-        events = list(job.events.filter(pk__gt=last_id(query))[: size + 1])
-        entries = timeline.entries(events[:size], list(job.attempts.only("job", "number", "started_at")))
-        cursor = events[size - 1].pk if events[size:] else None
-        return Response(page(TimelineEntrySerializer, entries, next_page(request, cursor)))
+        query, job = bodies.query(request, *paging.KEYS), get_job(caller(request), job_id)
+        events, cursor = paging.by_id(query, job.events.all())
+        entries = timeline.entries(events, list(job.attempts.only("job", "number", "started_at")))
+        return paging.respond(request, TimelineEntrySerializer, entries, cursor)
 
 
 class Dependants(APIView):
-    @extend_schema(parameters=PAGING, responses={200: page_of(DependantSerializer), **PROBLEMS})
+    @extend_schema(parameters=paging.PARAMETERS, responses={200: page_of(DependantSerializer)})
     def get(self, request: Request, job_id: str) -> Response:
         """The jobs that have this one in their `after`."""
-        query, job = bodies.query(request, "limit", "cursor"), get_job(caller(request), job_id)
-        size = page_size(query)
-        jobs = list(dependencies.dependants_of(job).filter(pk__gt=last_id(query))[: size + 1])
-        cursor = jobs[size - 1].pk if jobs[size:] else None
-        return Response(page(DependantSerializer, jobs[:size], next_page(request, cursor)))
+        query, job = bodies.query(request, *paging.KEYS), get_job(caller(request), job_id)
+        return paging.respond(request, DependantSerializer, *paging.by_id(query, dependencies.dependants_of(job)))
 
 
 class LogSearch(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("q", required=True, description="Plain text, in any case."), _ATTEMPT, *PAGING],
-        responses={200: page_of(LogMatchSerializer), **PROBLEMS},
+        parameters=[
+            OpenApiParameter("q", required=True, description="Plain text, in any case."),
+            ATTEMPT,
+            *paging.PARAMETERS,
+        ],
+        responses={200: page_of(LogMatchSerializer)},
     )
     def get(self, request: Request, job_id: str) -> Response:
         """The lines of the log that hold the text. A page covers at most 256 MiB, so an empty one may have a `next`."""
-        query = bodies.query(request, "q", "attempt", "limit", "cursor")
-        words, size = query["q"].required().text(), page_size(query)
+        query = bodies.query(request, "q", "attempt", *paging.KEYS)
+        words, size = query["q"].required().text(), paging.size(query)
         attempt = get_attempt(get_job(caller(request), job_id), query["attempt"].integer(least=1) or None)
         if attempt is None:
             return Response(page(LogMatchSerializer, []))
         found = log_text.search(attempt, words, most=size, cursor=query["cursor"].text())
-        next_url = next_page(request, found.cursor)
+        next_url = paging.next_url(request, found.cursor)
         next_url = next_url and replace_query_param(next_url, "attempt", attempt.number)
         return Response(page(LogMatchSerializer, found.matches, next_url))
 
 
 class JobManifest(APIView):
     @extend_schema(
-        parameters=[_ATTEMPT, OpenApiParameter("submitted", bool, description="The job as it was submitted instead.")],
-        responses={200: JobManifestSerializer, **PROBLEMS},
+        parameters=[ATTEMPT, OpenApiParameter("submitted", bool, description="The job as it was submitted instead.")],
+        responses={200: JobManifestSerializer},
     )
     def get(self, request: Request, job_id: str) -> Response:
         """What was sent to Kubernetes or Ray for the attempt; until something is, what was submitted."""

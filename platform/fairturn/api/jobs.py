@@ -7,18 +7,19 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.accounts.actions import Action
 from apps.jobs import control, dependencies, listing, logs, selectors, submission, uploads
 from apps.jobs.models import Upload
 from apps.scheduler.status import draft_status, job_status, job_statuses
-from fairturn.api import bodies, repeats
+from fairturn.api import bodies, file_schemas, paging, repeats
 from fairturn.api.access import caller
 from fairturn.api.ordering import LIST_PARAMETERS
 from fairturn.api.serializers import (
-    PROBLEMS,
+    ATTEMPT,
+    DRY_RUN,
+    LOCATION,
     JobChangeSerializer,
     JobSerializer,
     PodSerializer,
@@ -32,7 +33,13 @@ from fairturn.domain.fields import Field
 from fairturn.domain.jobfile import OVERRIDES, overridden, read_job
 from fairturn.domain.text import decode
 
-_ONE_JOB = {200: JobSerializer, **PROBLEMS}
+_ONE_JOB = {200: JobSerializer}
+_ACTIONS_IN_WORDS = {
+    "cancel": "End the job. One that has started is `stopping` first.",
+    "hold": "Keep a waiting job from starting.",
+    "release": "Let a held job start again.",
+    "force-release": "For site admins: free the quota of a job that is stopping.",
+}
 
 
 class Jobs(APIView):
@@ -40,21 +47,18 @@ class Jobs(APIView):
     token_action = Action.SUBMIT
 
     @extend_schema(
-        operation_id="jobs_list",
         parameters=[
             *LIST_PARAMETERS,
-            OpenApiParameter("limit", int, description="At most 1000; by default 100."),
-            OpenApiParameter("cursor", description="From `next`."),
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(JobSerializer), **PROBLEMS},
+        responses={200: page_of(JobSerializer)},
     )
     def get(self, request: Request) -> Response:
         """The jobs of the caller's departments, by default the newest first."""
-        query = bodies.query(request, *listing.FILTERS, "sort", "limit", "cursor")
-        jobs, cursor = listing.job_page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
+        query = bodies.query(request, *listing.FILTERS, "sort", *paging.KEYS)
+        jobs, cursor = listing.job_page(caller(request), query, paging.size(query))
         dependencies.prefetch_parents(jobs)
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
-        return Response(page(JobSerializer, job_statuses(jobs), next_url))
+        return paging.respond(request, JobSerializer, job_statuses(jobs), cursor)
 
     @extend_schema(
         parameters=[
@@ -62,14 +66,15 @@ class Jobs(APIView):
             OpenApiParameter("name"),
             OpenApiParameter("priority", int),
             OpenApiParameter("time_limit", description="Seconds, or a duration such as 2h."),
-            OpenApiParameter("retries", int),
+            OpenApiParameter("retries", {"type": "integer", "minimum": 0}),
             OpenApiParameter("after", description="Job ids, with commas, that must succeed first. Adds to the body's."),
             OpenApiParameter(
                 "upload", description="The id of an upload, to be the job's working directory. A dry run takes any."
             ),
-            OpenApiParameter("dry_run", bool),
+            DRY_RUN,
+            LOCATION,
         ],
-        request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
+        request=file_schemas.as_body(file_schemas.JOB_FILE),
         responses={201: JobSerializer, **_ONE_JOB},
     )
     def post(self, request: Request) -> Response:
@@ -96,6 +101,8 @@ class JobDetail(APIView):
 
     @extend_schema(responses=_ONE_JOB)
     def get(self, request: Request, job_id: str) -> Response:
+        """One job, with why it waits and when it will start."""
+        bodies.query(request)
         return _job_response(request, job_id)
 
     @extend_schema(request=JobChangeSerializer, responses=_ONE_JOB)
@@ -117,6 +124,10 @@ class JobAction(APIView):
     verb = ""
 
     @property
+    def description(self) -> str:
+        return _ACTIONS_IN_WORDS[self.verb]
+
+    @property
     def token_action(self) -> Action:
         return Action.MANAGE if self.verb == "force-release" else Action.CONTROL
 
@@ -130,12 +141,13 @@ class JobAction(APIView):
 class JobLog(APIView):
     @extend_schema(
         parameters=[
-            OpenApiParameter("offset", int, description="In bytes."),
-            OpenApiParameter("attempt", int, description="From 1; by default the latest."),
+            OpenApiParameter("offset", {"type": "integer", "minimum": 0}, description="In bytes."),
+            ATTEMPT,
         ],
-        responses={(200, "text/plain"): OpenApiTypes.STR, **PROBLEMS},
+        responses={(200, "text/plain"): OpenApiTypes.STR},
     )
     def get(self, request: Request, job_id: str) -> StreamingHttpResponse:
+        """The log so far, as its bytes were written. To follow it, add their count to `offset` and ask again."""
         query = bodies.query(request, "offset", "attempt")
         job = selectors.get_job(caller(request), job_id)
         attempt = selectors.get_attempt(job, query["attempt"].integer(least=1) or None)
@@ -150,23 +162,26 @@ class JobLog(APIView):
 
 class JobPods(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("attempt", int, description="From 1; by default the latest.")],
-        responses={200: page_of(PodSerializer), **PROBLEMS},
+        parameters=[ATTEMPT],
+        responses={200: page_of(PodSerializer)},
     )
     def get(self, request: Request, job_id: str) -> Response:
+        """An attempt's pods, and what went wrong with them."""
         number = bodies.query(request, "attempt")["attempt"].integer(least=1) or None
         attempt = selectors.get_attempt(selectors.get_job(caller(request), job_id), number)
         return Response(page(PodSerializer, selectors.pod_reports(attempt)))
 
 
 class Uploads(APIView):
-    handles_repeats = True  # an upload is named by its content
+    handles_repeats = True
+    about_the_key = {"description": "It is ignored: the same content always gives the same id."}
     token_action = Action.SUBMIT
 
-    @extend_schema(request={"application/zip": OpenApiTypes.BINARY}, responses={201: UploadSerializer, **PROBLEMS})
+    @extend_schema(request={"application/zip": OpenApiTypes.BINARY}, responses={201: UploadSerializer})
     def post(self, request: Request) -> Response:
         """Store a zipped working directory, for `POST jobs/?upload=ID`."""
         bodies.query(request)
+        bodies.refuse_form(request)
         if request.stream is None:
             raise InvalidInput(bodies.NO_BODY)
         upload = uploads.store(actor=caller(request), chunks=iter(lambda: request.read(2**20), b""))

@@ -13,7 +13,7 @@ from apps.accounts.selectors import kind_of, memberships_of
 from apps.quotas.selectors import StoredTree
 from fairturn.api import bodies
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer
+from fairturn.api.serializers import Serializer
 from fairturn.api.tokens import TokenSerializer
 from fairturn.api.users import KINDS
 
@@ -48,14 +48,15 @@ class PasswordChangeSerializer(Serializer):
 class Me(APIView):
     any_token_reads = True
 
-    @extend_schema(responses={200: MeSerializer, **PROBLEMS})
+    @extend_schema(responses={200: MeSerializer})
     def get(self, request: Request) -> Response:
         """Whose token this is, and what it may do. Any valid token may ask."""
         bodies.query(request)
         return _me(request)
 
-    @extend_schema(request=EmailChangeSerializer, responses={200: MeSerializer, **PROBLEMS})
+    @extend_schema(request=EmailChangeSerializer, responses={200: MeSerializer})
     def patch(self, request: Request) -> Response:
+        """Change the caller's e-mail address."""
         bodies.query(request)
         if email := bodies.arguments(request, "email")["email"]:
             services.set_email(actor=caller(request), email=email.text())
@@ -64,7 +65,7 @@ class Me(APIView):
 
 class MyPassword(APIView):
     # Not POST: with an Idempotency-Key a refusal is rolled back, and a wrong guess would not count.
-    @extend_schema(request=PasswordChangeSerializer, responses={204: None, **PROBLEMS})
+    @extend_schema(request=PasswordChangeSerializer, responses={204: None})
     def put(self, request: Request) -> Response:
         """Change it. Every login of the user's ends; their tokens stay."""
         bodies.query(request)

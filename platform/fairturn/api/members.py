@@ -1,3 +1,4 @@
+from django.db.models import Q
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -6,9 +7,9 @@ from rest_framework.views import APIView
 
 from apps.accounts.selectors import visible_members
 from apps.siteconfig import members
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, AmountsField, Serializer, page, page_of
+from fairturn.api.serializers import AmountsField, Serializer, page_of
 
 
 class MemberSerializer(Serializer):
@@ -38,13 +39,32 @@ _DEPARTMENT = OpenApiParameter("department", description="Needed if you manage t
 
 
 class Members(APIView):
-    @extend_schema(responses={200: page_of(MemberSerializer), **PROBLEMS})
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("q", description="Part of a user's name."),
+            OpenApiParameter("department"),
+            OpenApiParameter("role"),
+            *paging.PARAMETERS,
+        ],
+        responses={200: page_of(MemberSerializer)},
+    )
     def get(self, request: Request) -> Response:
         """The caller's own memberships, and all members of the departments that they manage."""
-        bodies.query(request)
-        return Response(page(MemberSerializer, visible_members(caller(request))))
+        query = bodies.query(request, "q", "department", "role", *paging.KEYS)
+        rows = paging.containing(visible_members(caller(request)), query["q"], "user__username")
+        rows = paging.equal(rows, department__name=query["department"], role__name=query["role"])
+        if cursor := query["cursor"].text():
+            department, _, user = cursor.rpartition("/")
+            if not department:
+                query["cursor"].fail("is not a cursor of this list")
+            rows = rows.filter(
+                Q(department__name__gt=department) | Q(department__name=department, user__username__gt=user)
+            )
+        found, more = paging.first(query, rows)
+        last = f"{found[-1].department.name}/{found[-1].user.username}" if more else None
+        return paging.respond(request, MemberSerializer, found, last)
 
-    @extend_schema(request=NewMemberSerializer, responses={201: MemberSerializer, **PROBLEMS})
+    @extend_schema(request=NewMemberSerializer, responses={201: MemberSerializer})
     def post(self, request: Request) -> Response:
         """For managers: add a member."""
         bodies.query(request)
@@ -60,9 +80,7 @@ class Members(APIView):
 
 
 class MemberDetail(APIView):
-    @extend_schema(
-        parameters=[_DEPARTMENT], request=MemberChangeSerializer, responses={200: MemberSerializer, **PROBLEMS}
-    )
+    @extend_schema(parameters=[_DEPARTMENT], request=MemberChangeSerializer, responses={200: MemberSerializer})
     def patch(self, request: Request, user: str) -> Response:
         """For managers: change a member's role, or set or clear their own limit."""
         department = bodies.query(request, "department")["department"].text()
@@ -78,7 +96,7 @@ class MemberDetail(APIView):
         )
         return Response(MemberSerializer(member).data)
 
-    @extend_schema(parameters=[_DEPARTMENT], responses={204: None, **PROBLEMS})
+    @extend_schema(parameters=[_DEPARTMENT], responses={204: None})
     def delete(self, request: Request, user: str) -> Response:
         """For managers: remove a member. Their jobs stay with the department."""
         department = bodies.query(request, "department")["department"].text()

@@ -2,23 +2,17 @@ from http import HTTPStatus
 from typing import Any
 
 from django.urls import URLPattern, path
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.notifications import configuration, selectors, services
 from apps.notifications.models import Channel, Delivery, Endings
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, page, page_of
-
-
-@extend_schema_field({"type": "string", "pattern": f"^({'|'.join(Delivery.State.values)})$"})
-class DeliveryStateField(serializers.CharField):
-    """An enum would vie with a job's state for one name in the schema."""
+from fairturn.api.serializers import LOCATION, Serializer, page, page_of
 
 
 def _thresholds(**options: Any) -> serializers.ListField:
@@ -73,7 +67,7 @@ class DeliverySerializer(Serializer):
     subscription = serializers.CharField(source="subscription_id")
     subject = serializers.CharField(allow_blank=True, help_text="Empty until it has been tried.")
     events = serializers.IntegerField(source="size")
-    state = DeliveryStateField()
+    state = serializers.ChoiceField(Delivery.State.values)
     tries = serializers.IntegerField()
     error = serializers.CharField(allow_blank=True)
     created_at = serializers.DateTimeField()
@@ -87,14 +81,17 @@ class ChannelsSerializer(Serializer):
 
 
 class Subscriptions(APIView):
-    @extend_schema(operation_id="subscriptions_list", responses={200: page_of(SubscriptionSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(SubscriptionSerializer)})
     def get(self, request: Request) -> Response:
         """The caller's own."""
         bodies.query(request)
         return Response(page(SubscriptionSerializer, selectors.subscriptions_of(caller(request))))
 
-    @extend_schema(request=SubscriptionRequestSerializer, responses={201: NewSubscriptionSerializer, **PROBLEMS})
+    @extend_schema(
+        parameters=[LOCATION], request=SubscriptionRequestSerializer, responses={201: NewSubscriptionSerializer}
+    )
     def post(self, request: Request) -> Response:
+        """Be told of jobs or budgets, by e-mail or by webhook."""
         bodies.query(request)
         made = services.subscribe(actor=caller(request), wanted=bodies.arguments(request, *services.FIELDS))
         document = NewSubscriptionSerializer(selectors.get_subscription(caller(request), made.pk)).data
@@ -102,12 +99,13 @@ class Subscriptions(APIView):
 
 
 class SubscriptionDetail(APIView):
-    @extend_schema(responses={200: SubscriptionSerializer, **PROBLEMS})
+    @extend_schema(responses={200: SubscriptionSerializer})
     def get(self, request: Request, subscription_id: str) -> Response:
+        """One of the caller's own."""
         bodies.query(request)
         return Response(SubscriptionSerializer(selectors.get_subscription(caller(request), subscription_id)).data)
 
-    @extend_schema(request=SubscriptionChangeSerializer, responses={200: SubscriptionSerializer, **PROBLEMS})
+    @extend_schema(request=SubscriptionChangeSerializer, responses={200: SubscriptionSerializer})
     def patch(self, request: Request, subscription_id: str) -> Response:
         """What is left out stays as it is."""
         bodies.query(request)
@@ -115,7 +113,7 @@ class SubscriptionDetail(APIView):
         changed = services.change(actor=caller(request), subscription_id=subscription_id, wanted=wanted)
         return Response(SubscriptionSerializer(changed).data)
 
-    @extend_schema(responses={204: None, **PROBLEMS})
+    @extend_schema(responses={204: None})
     def delete(self, request: Request, subscription_id: str) -> Response:
         """Its deliveries go with it, sent or not."""
         bodies.query(request)
@@ -124,7 +122,7 @@ class SubscriptionDetail(APIView):
 
 
 class SubscriptionTest(APIView):
-    @extend_schema(request=None, responses={202: DeliverySerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={202: DeliverySerializer})
     def post(self, request: Request, subscription_id: str) -> Response:
         """Put a test in the outbox. It is tried once."""
         bodies.query(request)
@@ -133,7 +131,7 @@ class SubscriptionTest(APIView):
 
 
 class SubscriptionSecret(APIView):
-    @extend_schema(request=None, responses={200: NewSubscriptionSerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={200: NewSubscriptionSerializer})
     def post(self, request: Request, subscription_id: str) -> Response:
         """Replace a signed webhook's secret, at once."""
         bodies.query(request)
@@ -143,25 +141,22 @@ class SubscriptionSecret(APIView):
 
 class Deliveries(APIView):
     @extend_schema(
-        operation_id="deliveries_list",
         parameters=[
             OpenApiParameter("subscription", description="A subscription's id."),
             OpenApiParameter("state", enum=Delivery.State.values),
-            OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}),
-            OpenApiParameter("cursor", description="From `next`."),
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(DeliverySerializer), **PROBLEMS},
+        responses={200: page_of(DeliverySerializer)},
     )
     def get(self, request: Request) -> Response:
         """Those of the caller's subscriptions, newest first."""
-        query = bodies.query(request, "subscription", "state", "limit", "cursor")
-        rows, cursor = selectors.delivery_page(caller(request), query, query["limit"].integer(100, least=1, most=1000))
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
-        return Response(page(DeliverySerializer, rows, next_url))
+        query = bodies.query(request, "subscription", "state", *paging.KEYS)
+        rows, cursor = selectors.delivery_page(caller(request), query, paging.size(query))
+        return paging.respond(request, DeliverySerializer, rows, cursor)
 
 
 class Channels(APIView):
-    @extend_schema(responses={200: ChannelsSerializer, **PROBLEMS})
+    @extend_schema(responses={200: ChannelsSerializer})
     def get(self, request: Request) -> Response:
         """Where this site can send notifications."""
         bodies.query(request)

@@ -14,7 +14,7 @@ from apps.jobs import bulk, control, listing, selectors
 from apps.scheduler.status import job_status
 from fairturn.api import bodies, site
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, JobSerializer, Serializer
+from fairturn.api.serializers import JobSerializer, Serializer
 
 
 class JobFilterSerializer(Serializer):
@@ -60,13 +60,13 @@ class BulkResultSerializer(Serializer):
 
 
 class Bulk(APIView):
+    commits_in_steps = True
     token_action = Action.CONTROL
 
     @extend_schema(
-        operation_id="jobs_bulk",
         parameters=[OpenApiParameter("dry_run", bool, description="With `filter`: changes nothing, and gives `left`.")],
         request=BulkRequestSerializer,
-        responses={200: BulkResultSerializer, **PROBLEMS},
+        responses={200: BulkResultSerializer},
     )
     def post(self, request: Request) -> Response:
         """Cancel, hold, release or reprioritise up to 1,000 jobs. One that is refused stops no other."""
@@ -96,7 +96,7 @@ class Front(APIView):
             OpenApiParameter("preempt", bool, description="Even if it could then preempt running jobs of its queue.")
         ],
         request=None,
-        responses={200: JobSerializer, **PROBLEMS},
+        responses={200: JobSerializer},
     )
     def post(self, request: Request, job_id: str) -> Response:
         """For managers: puts a queued job first, by raising its priority above all the others' in its queue."""

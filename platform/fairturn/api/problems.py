@@ -5,19 +5,23 @@ from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
-from django.http import HttpRequest, JsonResponse
+from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFieldsSent
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import APIException
 
 from fairturn.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, Problem, Refusal
+
+PREFIX = "/api/v1/"
+MEDIA_TYPE = "application/problem+json"
 
 _STATUSES = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
     if isinstance(error, Refusal):
-        return _problem(_STATUSES[type(error)], error.problem)
+        return _problem(next(status for kind, status in _STATUSES.items() if isinstance(error, kind)), error.problem)
     if isinstance(error, RequestDataTooBig):
         return _problem(413, Problem(f"the body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MiB"))
     if isinstance(error, APIException):
@@ -36,6 +40,20 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
     return _problem(404, Problem(f"there is no route {request.path}{hint}"))
 
 
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """What Django refuses by itself."""
+    if not request.path_info.startswith(PREFIX):
+        return defaults.bad_request(request, exception)
+    causes = {DisallowedHost: "the host is not in FAIRTURN_ALLOWED_HOSTS", TooManyFieldsSent: "too many parameters"}
+    return _problem(400, Problem(causes.get(type(exception), "the request cannot be read")))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if not request.path_info.startswith(PREFIX):
+        return defaults.server_error(request)
+    return _problem(500, Problem("the server failed, and its log says why"))
+
+
 def _problem(status: int, problem: Problem) -> JsonResponse:
     document = {
         "type": "about:blank",
@@ -44,4 +62,4 @@ def _problem(status: int, problem: Problem) -> JsonResponse:
         "detail": str(problem),
         "errors": [asdict(problem)],
     }
-    return JsonResponse(document, status=status, content_type="application/problem+json")
+    return JsonResponse(document, status=status, content_type=MEDIA_TYPE)

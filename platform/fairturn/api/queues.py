@@ -8,7 +8,7 @@ from apps.scheduler.status import QueueStatus, queue_statuses
 from apps.siteconfig import queue_control
 from fairturn.api import bodies
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, QueueSerializer, Serializer, page, page_of
+from fairturn.api.serializers import QueueSerializer, Serializer, page, page_of
 
 
 class QueueChangeSerializer(Serializer):
@@ -33,9 +33,10 @@ class QueueDepthSerializer(QueueSerializer):
 
 
 class Queues(APIView):
-    @extend_schema(responses={200: page_of(QueueDepthSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(QueueDepthSerializer)})
     def get(self, request: Request) -> Response:
         """The queues of the caller's departments, each with its first 1,000 jobs."""
+        bodies.query(request)
         return Response(page(QueueDepthSerializer, queue_statuses(caller(request))))
 
 
@@ -43,7 +44,7 @@ class Pause(APIView):
     @extend_schema(
         parameters=[OpenApiParameter("requeue", bool, description="Also preempt its running jobs back into it.")],
         request=None,
-        responses={200: QueueChangeSerializer, **PROBLEMS},
+        responses={200: QueueChangeSerializer},
     )
     def post(self, request: Request, name: str) -> Response:
         """For managers: the queue takes jobs, but starts none. The name is the queue's or its leaf's."""
@@ -51,7 +52,7 @@ class Pause(APIView):
 
 
 class Drain(APIView):
-    @extend_schema(request=None, responses={200: QueueChangeSerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={200: QueueChangeSerializer})
     def post(self, request: Request, name: str) -> Response:
         """For managers: the queue refuses new jobs, and those that it has run to their end."""
         bodies.query(request)
@@ -59,7 +60,7 @@ class Drain(APIView):
 
 
 class Resume(APIView):
-    @extend_schema(request=None, responses={200: QueueChangeSerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={200: QueueChangeSerializer})
     def post(self, request: Request, name: str) -> Response:
         """For managers: ends both a pause and a drain."""
         bodies.query(request)

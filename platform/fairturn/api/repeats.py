@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import hmac
 import json
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -36,16 +38,22 @@ def key_of(request: HttpRequest) -> str:
 
 
 def repeatable(view: View) -> View:
-    """A view class opts out with `handles_repeats = True`."""
-    if getattr(getattr(view, "cls", None), "handles_repeats", False):
+    """A view class opts out with `handles_repeats = True`.
+
+    One with `commits_in_steps = True` gets no transaction, which would hold all its locks to the end. It must be safe
+    to run twice, as it is if a repeat comes before the first has answered.
+    """
+    kind = getattr(view, "cls", None)
+    if getattr(kind, "handles_repeats", False):
         return view
+    in_steps = getattr(kind, "commits_in_steps", False)
 
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> Any:
         if request.method != "POST" or HEADER not in request.headers or _is_dry_run(request):
             return view(request, **arguments)
         try:
-            return _once(request, lambda: view(request, **arguments))
+            return _once(request, lambda: view(request, **arguments), in_steps=in_steps)
         except (Refusal, RequestDataTooBig) as error:
             return handle_exception(error, {})
 
@@ -56,28 +64,30 @@ def _is_dry_run(request: HttpRequest) -> bool:
     return FLAGS.get(request.GET.get("dry_run", "").lower(), False)
 
 
-def _once(request: HttpRequest, run: Callable[[], Any]) -> Any:
+def _once(request: HttpRequest, run: Callable[[], Any], *, in_steps: bool) -> Any:
     secret = request.headers.get("Authorization", "").partition(" ")[2].strip()
     token = tokens.find(secret)
     if token is None or not (key := key_of(request)):
         return run()
-    digest = hashlib.sha256(f"{request.get_full_path()}\n".encode() + request.body).hexdigest()
+    # Keyed, since a body may hold a password.
+    digest = hmac.new(secret.encode(), f"{request.get_full_path()}\n".encode() + request.body, "sha256").hexdigest()
     Answer.objects.filter(at__lt=timezone.now() - KEPT_FOR).delete()
     # The change and its answer commit together. A repeat that comes meanwhile waits on the unique key.
-    with transaction.atomic():
-        answer, is_first = Answer.objects.get_or_create(token=token, key=key, defaults={"request_digest": digest})
-        if not is_first:
-            if answer.request_digest != digest:
-                raise Conflict("this key was used for a different request", field=HEADER)
+    with nullcontext() if in_steps else transaction.atomic():
+        answer, _ = Answer.objects.get_or_create(token=token, key=key, defaults={"request_digest": digest})
+        if answer.request_digest != digest:
+            raise Conflict("this key was used for a different request", field=HEADER)
+        if answer.sealed:
             return HttpResponse(**json.loads(_seal(secret).decrypt(answer.sealed)))
-        response = run()
-        if response.status_code >= 400:
+        response, unanswered = run(), Answer.objects.filter(pk=answer.pk, sealed="")
+        if response.status_code < 400:
+            response = response.render() if hasattr(response, "render") else response
+            sent = {"content": response.text, "status": response.status_code, "headers": dict(response.headers)}
+            unanswered.update(sealed=_seal(secret).encrypt(json.dumps(sent).encode()).decode())
+        elif in_steps:
+            unanswered.delete()
+        else:
             transaction.set_rollback(True)
-            return response
-        response = response.render() if hasattr(response, "render") else response
-        sent = {"content": response.text, "status": response.status_code, "headers": dict(response.headers)}
-        answer.sealed = _seal(secret).encrypt(json.dumps(sent).encode()).decode()
-        answer.save(update_fields=["sealed"])
         return response
 
 

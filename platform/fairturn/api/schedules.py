@@ -9,38 +9,41 @@ from rest_framework.views import APIView
 from apps.accounts.actions import Action
 from apps.accounts.models import Token
 from apps.schedules import selectors, services
-from fairturn.api import bodies
+from fairturn.api import bodies, file_schemas, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, page, page_of
+from fairturn.api.serializers import DRY_RUN, LOCATION, page_of
 from fairturn.api.sweep_serializers import (
     RunSerializer,
     ScheduleBriefSerializer,
     ScheduleChangeSerializer,
     ScheduleSerializer,
 )
-from fairturn.api.sweeps import A_FILE, BESIDE_A_FILE, PAGING, named_upload, next_url, page_size
-from fairturn.domain.errors import InvalidInput
+from fairturn.api.sweeps import BESIDE_A_FILE, named_upload
 from fairturn.domain.fields import Field
 from fairturn.domain.jobfile import has
 from fairturn.domain.text import decode
 from fairturn.domain.timing import Overlap
 
-_ONE_SCHEDULE = {200: ScheduleSerializer, **PROBLEMS}
+_ONE_SCHEDULE = {200: ScheduleSerializer}
 
 
 class Schedules(APIView):
     token_action = Action.SUBMIT
 
     @extend_schema(
-        operation_id="schedules_list",
-        parameters=[OpenApiParameter("name"), OpenApiParameter("user"), OpenApiParameter("paused", bool), *PAGING],
-        responses={200: page_of(ScheduleBriefSerializer), **PROBLEMS},
+        parameters=[
+            OpenApiParameter("name"),
+            OpenApiParameter("user"),
+            OpenApiParameter("paused", bool),
+            *paging.PARAMETERS,
+        ],
+        responses={200: page_of(ScheduleBriefSerializer)},
     )
     def get(self, request: Request) -> Response:
         """The schedules of the caller's departments, newest first."""
-        query = bodies.query(request, "name", "user", "paused", "limit", "cursor")
-        statuses, cursor = selectors.schedule_page(caller(request), query, page_size(query))
-        return Response(page(ScheduleBriefSerializer, statuses, next_url(request, cursor)))
+        query = bodies.query(request, "name", "user", "paused", *paging.KEYS)
+        statuses, cursor = selectors.schedule_page(caller(request), query, paging.size(query))
+        return paging.respond(request, ScheduleBriefSerializer, statuses, cursor)
 
     @extend_schema(
         parameters=[
@@ -49,31 +52,28 @@ class Schedules(APIView):
             OpenApiParameter("time_zone"),
             OpenApiParameter("overlap", enum=list(map(str, Overlap))),
             *BESIDE_A_FILE,
+            LOCATION,
         ],
-        request=A_FILE,
+        request=file_schemas.as_body(file_schemas.SCHEDULE_FILE),
         responses={201: ScheduleSerializer, **_ONE_SCHEDULE},
     )
     def post(self, request: Request) -> Response:
         """Schedule the job, sweep or chain of a file. It fires only while the caller's token is valid."""
         query = bodies.query(request, *services.STATED, "upload", "dry_run")
-        if not request.body:
-            raise InvalidInput(bodies.NO_BODY)
-        return _saved(request, query, decode(request.body), is_dry_run=query["dry_run"].flag())
+        return _saved(request, query, decode(bodies.content(request)), is_dry_run=query["dry_run"].flag())
 
 
 class ScheduleDetail(APIView):
-    @property
-    def token_action(self) -> Action:
-        return Action.CONTROL if self.request.method == "DELETE" else Action.SUBMIT
+    token_action = Action.SUBMIT
+    token_action_to_delete = Action.CONTROL
 
     @extend_schema(responses=_ONE_SCHEDULE)
     def get(self, request: Request, schedule_id: str) -> Response:
+        """One schedule, with its file and its next times."""
         bodies.query(request)
         return _schedule_response(request, schedule_id)
 
-    @extend_schema(
-        parameters=[OpenApiParameter("dry_run", bool)], request=ScheduleChangeSerializer, responses=_ONE_SCHEDULE
-    )
+    @extend_schema(parameters=[DRY_RUN], request=ScheduleChangeSerializer, responses=_ONE_SCHEDULE)
     def patch(self, request: Request, schedule_id: str) -> Response:
         """For its owner. From now on it lasts as long as the caller's token, even if nothing else is changed."""
         is_dry_run = bodies.query(request, "dry_run")["dry_run"].flag()
@@ -95,6 +95,7 @@ class SchedulePause(APIView):
 
     @extend_schema(request=None, responses=_ONE_SCHEDULE)
     def post(self, request: Request, schedule_id: str) -> Response:
+        """It fires no more until it is resumed."""
         bodies.query(request)
         services.pause(actor=caller(request), schedule_id=schedule_id)
         return _schedule_response(request, schedule_id)
@@ -105,6 +106,7 @@ class ScheduleResume(APIView):
 
     @extend_schema(request=None, responses=_ONE_SCHEDULE)
     def post(self, request: Request, schedule_id: str) -> Response:
+        """It fires again, from its next time."""
         bodies.query(request)
         services.resume(actor=caller(request), schedule_id=schedule_id)
         return _schedule_response(request, schedule_id)
@@ -113,17 +115,15 @@ class ScheduleResume(APIView):
 class ScheduleRuns(APIView):
     token_action = Action.SUBMIT
 
-    @extend_schema(
-        operation_id="schedules_runs_list", parameters=PAGING, responses={200: page_of(RunSerializer), **PROBLEMS}
-    )
+    @extend_schema(parameters=paging.PARAMETERS, responses={200: page_of(RunSerializer)})
     def get(self, request: Request, schedule_id: str) -> Response:
         """Newest first, with those that were skipped or refused."""
-        query = bodies.query(request, "limit", "cursor")
+        query = bodies.query(request, *paging.KEYS)
         schedule = selectors.get_schedule(caller(request), schedule_id)
-        runs, cursor = selectors.run_page(schedule, query["cursor"], page_size(query))
-        return Response(page(RunSerializer, runs, next_url(request, cursor)))
+        runs, cursor = selectors.run_page(schedule, query["cursor"], paging.size(query))
+        return paging.respond(request, RunSerializer, runs, cursor)
 
-    @extend_schema(request=None, responses={201: RunSerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={201: RunSerializer})
     def post(self, request: Request, schedule_id: str) -> Response:
         """Run it now, even if it is paused."""
         bodies.query(request)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field, inline_serializer
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field, inline_serializer
 from rest_framework import serializers
 
 from apps.billing.amounts import Use
@@ -25,6 +25,11 @@ Serializer = serializers.Serializer[Any]
 class AmountsField(serializers.Field[Resources, Any, dict[str, int | float], Any]):
     def to_representation(self, value: Resources) -> dict[str, int | float]:
         return as_numbers(value)
+
+
+@extend_schema_field({"type": ["string", "number"]})
+class DurationField(serializers.CharField):
+    """Seconds, or text such as 1h30m."""
 
 
 class OutcomeField(serializers.ChoiceField):
@@ -216,7 +221,7 @@ class PoolSerializer(Serializer):
 
 class JobChangeSerializer(Serializer):
     priority = serializers.IntegerField(required=False)
-    time_limit = serializers.CharField(
+    time_limit = DurationField(
         required=False, help_text="For managers: a longer limit such as 3h or 10800, or an addition such as +1h."
     )
 
@@ -241,7 +246,9 @@ class ProblemSerializer(Serializer):
         return super().get_fields() | {"errors": ProblemItemSerializer(many=True)}  # `errors` is taken on the class
 
 
-PROBLEMS: dict[Any, Any] = {("4XX", "application/problem+json"): ProblemSerializer}
+LOCATION = OpenApiParameter("Location", location="header", response=[201], required=True, description="Its route.")
+ATTEMPT = OpenApiParameter("attempt", {"type": "integer", "minimum": 1}, description="From 1; by default the latest.")
+DRY_RUN = OpenApiParameter("dry_run", bool, description="Check it and answer 200, but change nothing.")
 
 
 def page_of(item: type[Serializer]) -> Any:

@@ -8,9 +8,9 @@ from rest_framework.views import APIView
 
 from apps.accounts.selectors import managed_service_accounts
 from apps.siteconfig import service_accounts
-from fairturn.api import bodies, id_pages
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, page_of
+from fairturn.api.serializers import Serializer, page_of
 
 
 class ServiceAccountSerializer(Serializer):
@@ -29,23 +29,21 @@ class ServiceAccountRequestSerializer(ServiceAccountRoleSerializer):
     department = serializers.CharField(required=False, help_text="Needed if you manage several.")
 
 
-_ONE = {200: ServiceAccountSerializer, **PROBLEMS}
+_ONE = {200: ServiceAccountSerializer}
 
 
 class ServiceAccounts(APIView):
     @extend_schema(
-        operation_id="service_accounts_list",
-        parameters=[OpenApiParameter("department"), *id_pages.PARAMETERS],
-        responses={200: page_of(ServiceAccountSerializer), **PROBLEMS},
+        parameters=[OpenApiParameter("department"), *paging.PARAMETERS],
+        responses={200: page_of(ServiceAccountSerializer)},
     )
     def get(self, request: Request) -> Response:
         """Those of the departments that the caller manages."""
-        query, rows = bodies.query(request, "department", *id_pages.KEYS), managed_service_accounts(caller(request))
-        if department := query["department"].text():
-            rows = rows.filter(department__name=department)
-        return id_pages.respond(request, query, ServiceAccountSerializer, rows)
+        query, rows = bodies.query(request, "department", *paging.KEYS), managed_service_accounts(caller(request))
+        rows = paging.equal(rows, department__name=query["department"])
+        return paging.respond(request, ServiceAccountSerializer, *paging.by_id(query, rows))
 
-    @extend_schema(request=ServiceAccountRequestSerializer, responses={201: ServiceAccountSerializer, **PROBLEMS})
+    @extend_schema(request=ServiceAccountRequestSerializer, responses={201: ServiceAccountSerializer})
     def post(self, request: Request) -> Response:
         """For managers. It is ended by `POST users/{user}/deactivate/`."""
         bodies.query(request)
@@ -57,6 +55,7 @@ class ServiceAccounts(APIView):
 class ServiceAccountDetail(APIView):
     @extend_schema(responses=_ONE)
     def get(self, request: Request, user: str) -> Response:
+        """For its department's managers."""
         bodies.query(request)
         return Response(ServiceAccountSerializer(service_accounts.get(caller(request), user)).data)
 

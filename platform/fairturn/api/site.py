@@ -2,15 +2,14 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from apps.scheduler.alerts import alerts_for
 from apps.scheduler.pool_status import Fullness, NodeStatus, node_page, pool_statuses
 from apps.scheduler.quota_status import quota_statuses
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
 from fairturn.api.serializers import (
-    PROBLEMS,
     AmountsField,
     PoolSerializer,
     QuotaSerializer,
@@ -44,17 +43,32 @@ class NodeSerializer(Serializer):
         return [str(job.pk) for job in node.jobs]
 
 
+class StatusSerializer(Serializer):
+    outage = serializers.CharField(allow_null=True, help_text="Why no job can start, if none can.")
+    stuck = serializers.ListField(child=serializers.CharField(), help_text="For site admins: jobs stuck in stopping.")
+
+
+class Status(APIView):
+    @extend_schema(responses={200: StatusSerializer})
+    def get(self, request: Request) -> Response:
+        """What holds up everyone's jobs: the warnings at the top of each page."""
+        bodies.query(request)
+        return Response(StatusSerializer(alerts_for(caller(request))).data)
+
+
 class Quotas(APIView):
-    @extend_schema(responses={200: page_of(QuotaRoomSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(QuotaRoomSerializer)})
     def get(self, request: Request) -> Response:
         """The tree, parents first. Another department appears only as its total."""
+        bodies.query(request)
         return Response(page(QuotaRoomSerializer, quota_statuses(caller(request))))
 
 
 class Pools(APIView):
-    @extend_schema(responses={200: page_of(PoolRoomSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(PoolRoomSerializer)})
     def get(self, request: Request) -> Response:
         """The node pools that are open to the caller's departments."""
+        bodies.query(request)
         return Response(page(PoolRoomSerializer, pool_statuses(caller(request))))
 
 
@@ -63,14 +77,12 @@ class Nodes(APIView):
         parameters=[
             OpenApiParameter("q", description="Part of a name."),
             OpenApiParameter("fullness", enum=_NODE_STATES),
-            OpenApiParameter("limit", int, description="At most 1000; by default 100."),
-            OpenApiParameter("cursor", description="From `next`."),
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(NodeSerializer), **PROBLEMS},
+        responses={200: page_of(NodeSerializer)},
     )
     def get(self, request: Request, name: str) -> Response:
         """The pool's nodes by name, and how full each is."""
-        query = bodies.query(request, "q", "fullness", "limit", "cursor")
-        found = node_page(caller(request), name, query, query["limit"].integer(100, least=1, most=1000))
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", found.cursor) if found.cursor else None
-        return Response(page(NodeSerializer, found.nodes, next_url))
+        query = bodies.query(request, "q", "fullness", *paging.KEYS)
+        found = node_page(caller(request), name, query, paging.size(query))
+        return paging.respond(request, NodeSerializer, found.nodes, found.cursor)

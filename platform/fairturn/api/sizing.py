@@ -3,7 +3,7 @@ from typing import Any
 
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,7 +15,7 @@ from apps.scheduler.status import draft_status, job_status
 from apps.sizing import idleness, selectors, services
 from fairturn.api import bodies
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, JobSerializer, Serializer, page, page_of
+from fairturn.api.serializers import ATTEMPT, DRY_RUN, LOCATION, JobSerializer, Serializer, page, page_of
 from fairturn.domain.quantities import as_number
 
 
@@ -71,8 +71,8 @@ class SizingSerializer(Serializer):
 
 class JobUse(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("attempt", int, description="From 1; by default the latest.")],
-        responses={200: SizingSerializer, **PROBLEMS},
+        parameters=[ATTEMPT],
+        responses={200: SizingSerializer},
     )
     def get(self, request: Request, job_id: str) -> Response:
         """What the job uses against what it asked for, and what it should ask for instead."""
@@ -85,9 +85,9 @@ class Resubmit(APIView):
     token_action = Action.SUBMIT
 
     @extend_schema(
-        parameters=[OpenApiParameter("dry_run", bool)],
+        parameters=[DRY_RUN, LOCATION],
         request=None,
-        responses={200: JobSerializer, 201: JobSerializer, **PROBLEMS},
+        responses={200: JobSerializer, 201: JobSerializer},
     )
     def post(self, request: Request, job_id: str) -> Response:
         """Submit the job again with the suggested request. A repeat gives the same job; a dry run answers 200."""
@@ -99,7 +99,7 @@ class Resubmit(APIView):
 
 
 class IdleJobs(APIView):
-    @extend_schema(responses={200: page_of(IdleGpusSerializer), **PROBLEMS})
+    @extend_schema(responses={200: page_of(IdleGpusSerializer)})
     def get(self, request: Request) -> Response:
         """The jobs of the caller's departments that hold idle GPUs, those with the most first."""
         bodies.query(request)

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from apps.jobs.sweep_selectors import SWEEP_STATES
 from apps.schedules.models import Run
-from fairturn.api.serializers import AmountsField, Serializer
+from fairturn.api.serializers import AmountsField, DurationField, Serializer
 from fairturn.domain.fields import MAX_INTEGER
 from fairturn.domain.states import State
 from fairturn.domain.timing import Overlap
@@ -126,5 +126,5 @@ class ScheduleChangeSerializer(Serializer):
     upload = serializers.CharField(required=False, allow_null=True, help_text="Null drops its code.")
     quota = serializers.CharField(required=False, allow_null=True, help_text="Null leaves it to the file.")
     priority = serializers.IntegerField(required=False, allow_null=True)
-    time_limit = serializers.CharField(required=False, allow_null=True)
+    time_limit = DurationField(required=False, allow_null=True)
     retries = serializers.IntegerField(required=False, allow_null=True, min_value=0)

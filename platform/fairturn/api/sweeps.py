@@ -5,19 +5,17 @@ from http import HTTPStatus
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.accounts.actions import Action
 from apps.jobs import chains, sweep_selectors, sweeps, uploads
 from apps.jobs.models import Upload
-from fairturn.api import bodies, repeats
+from fairturn.api import bodies, file_schemas, paging, repeats
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, page, page_of
+from fairturn.api.serializers import DRY_RUN, LOCATION, page_of
 from fairturn.api.sweep_serializers import ChainSerializer, SweepChangeSerializer, SweepJobSerializer, SweepSerializer
 from fairturn.domain.chains import describe_chain, read_chain
 from fairturn.domain.errors import InvalidInput, Problem
@@ -26,21 +24,16 @@ from fairturn.domain.jobfile import OVERRIDES
 from fairturn.domain.states import parse_states
 from fairturn.domain.sweeps import read_max_running
 
-PAGING = [
-    OpenApiParameter("limit", int, description="At most 1000; by default 100."),
-    OpenApiParameter("cursor", description="From `next`."),
-]
 BESIDE_A_FILE = [
     OpenApiParameter("quota", description="Overrides that of each job in the file, as do the next three."),
     OpenApiParameter("priority", int),
     OpenApiParameter("time_limit", description="Seconds, or a duration such as 2h."),
-    OpenApiParameter("retries", int),
+    OpenApiParameter("retries", {"type": "integer", "minimum": 0}),
     OpenApiParameter("upload", description="The id of an upload, for its jobs to run in. A dry run takes any."),
-    OpenApiParameter("dry_run", bool),
+    DRY_RUN,
 ]
-A_FILE = {"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR}
 
-_ONE_SWEEP = {200: SweepSerializer, **PROBLEMS}
+_ONE_SWEEP = {200: SweepSerializer}
 _SUBMITTING = [
     *BESIDE_A_FILE,
     OpenApiParameter("name", description="For a file with one job or one sweep."),
@@ -53,17 +46,25 @@ class Sweeps(APIView):
     token_action = Action.SUBMIT
 
     @extend_schema(
-        operation_id="sweeps_list",
-        parameters=[OpenApiParameter("quota"), OpenApiParameter("user"), OpenApiParameter("ended", bool), *PAGING],
-        responses={200: page_of(SweepSerializer), **PROBLEMS},
+        parameters=[
+            OpenApiParameter("quota"),
+            OpenApiParameter("user"),
+            OpenApiParameter("ended", bool),
+            *paging.PARAMETERS,
+        ],
+        responses={200: page_of(SweepSerializer)},
     )
     def get(self, request: Request) -> Response:
         """The sweeps of the caller's departments, newest first."""
-        query = bodies.query(request, "quota", "user", "ended", "limit", "cursor")
-        statuses, cursor = sweep_selectors.sweep_page(caller(request), query, page_size(query))
-        return Response(page(SweepSerializer, statuses, next_url(request, cursor)))
+        query = bodies.query(request, "quota", "user", "ended", *paging.KEYS)
+        statuses, cursor = sweep_selectors.sweep_page(caller(request), query, paging.size(query))
+        return paging.respond(request, SweepSerializer, statuses, cursor)
 
-    @extend_schema(parameters=_SUBMITTING, request=A_FILE, responses={201: SweepSerializer, **_ONE_SWEEP})
+    @extend_schema(
+        parameters=[*_SUBMITTING, LOCATION],
+        request=file_schemas.as_body(file_schemas.SWEEP_FILE),
+        responses={201: SweepSerializer, **_ONE_SWEEP},
+    )
     def post(self, request: Request) -> Response:
         """Submit a job spec or a RayJob that has a `sweep`. A dry run answers 200 and saves nothing."""
         chain, is_dry_run = _wanted(request)
@@ -83,6 +84,7 @@ class SweepDetail(APIView):
 
     @extend_schema(responses=_ONE_SWEEP)
     def get(self, request: Request, sweep_id: str) -> Response:
+        """One sweep, with the counts of its jobs."""
         bodies.query(request)
         return _sweep_response(request, sweep_id)
 
@@ -107,9 +109,12 @@ class SweepAction(APIView):
     token_action = Action.CONTROL
     verb = ""
 
+    @property
+    def description(self) -> str:
+        return f"{self.verb.capitalize()} each of its jobs whose state allows it."
+
     @extend_schema(request=None, responses=_ONE_SWEEP)
     def post(self, request: Request, sweep_id: str) -> Response:
-        """For each of its jobs whose state allows it."""
         bodies.query(request)
         sweeps.ACTIONS[self.verb](actor=caller(request), sweep_id=sweep_id)
         return _sweep_response(request, sweep_id)
@@ -117,17 +122,16 @@ class SweepAction(APIView):
 
 class SweepJobs(APIView):
     @extend_schema(
-        operation_id="sweeps_jobs_list",
-        parameters=[OpenApiParameter("state", description="One state, or several with commas."), *PAGING],
-        responses={200: page_of(SweepJobSerializer), **PROBLEMS},
+        parameters=[OpenApiParameter("state", description="One state, or several with commas."), *paging.PARAMETERS],
+        responses={200: page_of(SweepJobSerializer)},
     )
     def get(self, request: Request, sweep_id: str) -> Response:
         """Its jobs in their order, each with its values."""
-        query = bodies.query(request, "state", "limit", "cursor")
+        query = bodies.query(request, "state", *paging.KEYS)
         sweep = sweep_selectors.get_sweep(caller(request), sweep_id)
         states = query["state"].parsed(parse_states) if query["state"].text() else []
-        members, cursor = sweep_selectors.members(sweep, states, query["cursor"], page_size(query))
-        return Response(page(SweepJobSerializer, members, next_url(request, cursor)))
+        members, cursor = sweep_selectors.members(sweep, states, query["cursor"], paging.size(query))
+        return paging.respond(request, SweepJobSerializer, members, cursor)
 
 
 class Chains(APIView):
@@ -135,7 +139,9 @@ class Chains(APIView):
     token_action = Action.SUBMIT
 
     @extend_schema(
-        parameters=_SUBMITTING, request=A_FILE, responses={200: ChainSerializer, 201: ChainSerializer, **PROBLEMS}
+        parameters=_SUBMITTING,
+        request=file_schemas.as_body(file_schemas.CHAIN_FILE),
+        responses={200: ChainSerializer, 201: ChainSerializer},
     )
     def post(self, request: Request) -> Response:
         """Submit all the jobs and sweeps of a file, or none. A dry run answers 200 and saves nothing."""
@@ -143,14 +149,6 @@ class Chains(APIView):
         made = (chains.rehearse if is_dry_run else chains.submit)(actor=caller(request), chain=chain)
         data = ChainSerializer({"links": chains.outline(chain, made)}).data
         return Response(data, HTTPStatus.OK if is_dry_run else HTTPStatus.CREATED)
-
-
-def page_size(query: Field) -> int:
-    return query["limit"].integer(100, least=1, most=1000)
-
-
-def next_url(request: Request, cursor: int | None) -> str | None:
-    return replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
 
 
 def named_upload(actor: User, digest: Field, *, is_dry_run: bool) -> Upload | None:

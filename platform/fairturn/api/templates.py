@@ -11,9 +11,9 @@ from apps.accounts.actions import Action
 from apps.jobs import copies, submission, templates, uploads
 from apps.jobs.models import Upload
 from apps.jobs.selectors import get_job
-from fairturn.api import bodies, job_details
+from fairturn.api import bodies, job_details, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, AmountsField, Serializer, page, page_of
+from fairturn.api.serializers import LOCATION, AmountsField, Serializer, page_of
 from fairturn.domain.fields import read_data
 from fairturn.domain.jobfile import OVERRIDES
 
@@ -61,31 +61,27 @@ class TemplateChangeSerializer(WithSourceSerializer):
     version = serializers.IntegerField(required=False, min_value=1, help_text="If it has another, the answer is 409.")
 
 
-_ONE_TEMPLATE = {200: TemplateSerializer, **PROBLEMS}
+_ONE_TEMPLATE = {200: TemplateSerializer}
 
 
 class Templates(APIView):
     @extend_schema(
-        operation_id="templates_list",
         parameters=[
             OpenApiParameter("department"),
             OpenApiParameter("name"),
             OpenApiParameter("q", description="A part of the name or the description."),
-            *job_details.PAGING,
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(TemplateSerializer), **PROBLEMS},
+        responses={200: page_of(TemplateSerializer)},
     )
     def get(self, request: Request) -> Response:
         """The templates of the caller's departments, oldest first."""
-        query = bodies.query(request, "department", "name", "q", "limit", "cursor")
-        exact = {"department__name": query["department"].text(), "name": query["name"].text()}
-        rows = templates.matching(caller(request), query["q"].text()).filter(pk__gt=job_details.last_id(query))
-        size = job_details.page_size(query)
-        found = list(rows.filter(**{key: text for key, text in exact.items() if text}).order_by("pk")[: size + 1])
-        cursor = found[size - 1].pk if found[size:] else None
-        return Response(page(TemplateSerializer, found[:size], job_details.next_page(request, cursor)))
+        query = bodies.query(request, "department", "name", "q", *paging.KEYS)
+        rows = templates.matching(caller(request), query["q"].text())
+        rows = paging.equal(rows, department__name=query["department"], name=query["name"])
+        return paging.respond(request, TemplateSerializer, *paging.by_id(query, rows))
 
-    @extend_schema(request=NewTemplateSerializer, responses={201: TemplateSerializer, **PROBLEMS})
+    @extend_schema(parameters=[LOCATION], request=NewTemplateSerializer, responses={201: TemplateSerializer})
     def post(self, request: Request) -> Response:
         """Save a template from a `source` or a `job`. Everyone in its department can read it, variables included."""
         bodies.query(request)
@@ -109,6 +105,7 @@ class Templates(APIView):
 class TemplateDetail(APIView):
     @extend_schema(responses=_ONE_TEMPLATE)
     def get(self, request: Request, template_id: str) -> Response:
+        """One template, with its source."""
         bodies.query(request)
         return Response(TemplateSerializer(templates.get_template(caller(request), template_id)).data)
 
@@ -123,7 +120,7 @@ class TemplateDetail(APIView):
         template = templates.change(actor=actor, template_id=template_id, stated=stated, code=code)
         return Response(TemplateSerializer(template).data)
 
-    @extend_schema(responses={204: None, **PROBLEMS})
+    @extend_schema(responses={204: None})
     def delete(self, request: Request, template_id: str) -> Response:
         """For its author and its department's managers."""
         bodies.query(request)

@@ -9,10 +9,12 @@ from rest_framework.views import APIView
 from apps.accounts import tokens
 from apps.accounts.actions import Action
 from apps.accounts.models import Token
+from apps.jobs.selectors import parse_id
 from apps.siteconfig import token_requests
-from fairturn.api import bodies, id_pages
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, page_of
+from fairturn.api.serializers import DurationField, Serializer, page_of
+from fairturn.domain.errors import NotFound, quoted
 
 _ACTIONS = [action.value for action in Action]
 
@@ -47,22 +49,21 @@ class TokenRequestSerializer(Serializer):
     quotas = serializers.ListField(
         child=serializers.CharField(), min_length=1, required=False, help_text="The leaves that it is limited to."
     )
-    expires_in = serializers.CharField(required=False, help_text="A duration such as 90d. By default a year.")
+    expires_in = DurationField(required=False, help_text="A duration such as 90d. By default a year.")
 
 
 class Tokens(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("user"), *id_pages.PARAMETERS],
-        responses={200: page_of(TokenSerializer), **PROBLEMS},
+        parameters=[OpenApiParameter("user", description="Only this user's."), *paging.PARAMETERS],
+        responses={200: page_of(TokenSerializer)},
     )
     def get(self, request: Request) -> Response:
         """The valid tokens of the caller and of the service accounts that they manage; for a site admin, all."""
-        query, rows = bodies.query(request, "user", *id_pages.KEYS), tokens.visible_to(caller(request))
-        if username := query["user"].text():
-            rows = rows.filter(user__username=username)
-        return id_pages.respond(request, query, TokenSerializer, rows)
+        query, rows = bodies.query(request, "user", *paging.KEYS), tokens.visible_to(caller(request))
+        rows = paging.equal(rows, user__username=query["user"])
+        return paging.respond(request, TokenSerializer, *paging.by_id(query, rows))
 
-    @extend_schema(request=TokenRequestSerializer, responses={201: NewTokenSerializer, **PROBLEMS})
+    @extend_schema(request=TokenRequestSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
         """Make one. It can do no more than the calling token."""
         bodies.query(request)
@@ -73,9 +74,11 @@ class Tokens(APIView):
 
 
 class TokenDetail(APIView):
-    @extend_schema(responses={204: None, **PROBLEMS})
-    def delete(self, request: Request, token_id: int) -> Response:
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, token_id: str) -> Response:
         """Revoke it."""
         bodies.query(request)
-        tokens.revoke(actor=caller(request), token_id=token_id)
+        if (number := parse_id(token_id)) is None:
+            raise NotFound(f"there is no token {quoted(token_id)}")
+        tokens.revoke(actor=caller(request), token_id=number)
         return Response(status=HTTPStatus.NO_CONTENT)

@@ -1,9 +1,9 @@
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularJSONAPIView
 
 from apps.jobs.control import ACTIONS
 from fairturn.api import (
     accounts,
+    audit,
     catalogue,
     config,
     events,
@@ -16,6 +16,7 @@ from fairturn.api import (
     queues,
     repeats,
     schedules,
+    schema,
     site,
     sizing,
     sweeps,
@@ -41,9 +42,11 @@ _ROUTES = [
     path("members/<str:user>/", members.MemberDetail.as_view()),
     path("quotas/", site.Quotas.as_view()),
     path("pools/", site.Pools.as_view()),
+    path("status/", site.Status.as_view()),
     path("config/", config.Config.as_view()),
     path("tokens/", tokens.Tokens.as_view()),
-    path("tokens/<int:token_id>/", tokens.TokenDetail.as_view()),
+    path("tokens/<str:token_id>/", tokens.TokenDetail.as_view()),
+    path("audit/", audit.Records.as_view()),
     *templates.URLS,
     *history.URLS,
     *accounts.URLS,
@@ -61,6 +64,6 @@ for _route in _ROUTES:
 
 urlpatterns = [
     *_ROUTES,
-    path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path("schema/", schema.Schema.as_view()),
     re_path("", problems.no_such_route),
 ]

@@ -7,7 +7,6 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.billing import spreadsheets
@@ -15,9 +14,9 @@ from apps.billing.bills import PARAMETERS, Bill
 from apps.billing.documents import bill_data, series_data
 from apps.billing.scope import FILTERS
 from apps.billing.series import MOST_STEPS, Series
-from fairturn.api import bodies
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, SpentSerializer, UseSerializer
+from fairturn.api.serializers import Serializer, SpentSerializer, UseSerializer
 from fairturn.domain.bill_tables import GROUPINGS
 from fairturn.domain.errors import quoted
 from fairturn.domain.periods import Grain, Period
@@ -121,23 +120,20 @@ class Usage(APIView):
             OpenApiParameter("by", enum=list(GROUPINGS), description="By default quota."),
             *_SELECTION,
             OpenApiParameter("format", enum=_FORMATS, description="CSV has all the lines, with no pages."),
-            OpenApiParameter(
-                "limit", int, description="Jobs on a page by job or attempt: at most, and by default, 1000."
-            ),
-            OpenApiParameter("cursor", description="From `next`."),
+            *paging.PARAMETERS,
         ],
-        responses={200: UsageSerializer, (200, "text/csv"): OpenApiTypes.STR, **PROBLEMS},
+        responses={200: UsageSerializer, (200, "text/csv"): OpenApiTypes.STR},
     )
     def get(self, request: Request) -> HttpResponseBase:
-        """The resource-hours and cost of the caller's departments."""
-        query = bodies.query(request, *PARAMETERS, "format", "limit", "cursor")
+        """The resource-hours and cost of the caller's departments. By job or attempt, a page has `limit` jobs."""
+        query = bodies.query(request, *PARAMETERS, "format", *paging.KEYS)
         bill, wanted = Bill(caller(request), query), query["format"].text("json")
         if wanted not in _FORMATS:
             query["format"].fail(f"{quoted(wanted)} is neither json nor csv")
         if wanted == "csv":
             return spreadsheets.download(bill)
-        lines, cursor = bill.page(query["cursor"], query["limit"].integer(1000, least=1, most=1000))
-        next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor) if cursor else None
+        lines, cursor = bill.page(query["cursor"], paging.size(query))
+        next_url = paging.next_url(request, cursor)
         return Response(bill_data(bill, lines, with_totals=not query["cursor"]) | {"next": next_url})
 
 
@@ -148,7 +144,7 @@ class UsageSeries(APIView):
             *_SELECTION,
             OpenApiParameter("step", enum=_GRAINS, description=f"By default to suit the period. At most {MOST_STEPS}."),
         ],
-        responses={200: UsageSeriesSerializer, **PROBLEMS},
+        responses={200: UsageSeriesSerializer},
     )
     def get(self, request: Request) -> Response:
         """The use, cost and waits of the caller's departments over time, and what budgets had spent."""

@@ -1,5 +1,6 @@
 import re
 from http import HTTPStatus
+from urllib.parse import quote
 
 from django.contrib.auth.models import User
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
@@ -9,11 +10,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.accounts.selectors import Kind, kind_of
-from apps.siteconfig import deactivation, sign_on, users
+from apps.siteconfig import deactivation, sign_on, user_changes, users
 from apps.siteconfig.deactivation import Fate
-from fairturn.api import bodies, id_pages
+from fairturn.api import bodies, paging
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, Serializer, page_of
+from fairturn.api.serializers import LOCATION, Serializer, page_of
 
 KINDS = [kind.value for kind in Kind]
 
@@ -33,6 +34,18 @@ class UserSerializer(Serializer):
         return kind_of(user)
 
 
+class UserChangeSerializer(Serializer):
+    user = serializers.CharField(required=False, max_length=150, help_text="A new name.")
+    email = serializers.CharField(required=False, allow_blank=True, max_length=254, help_text="Empty clears it.")
+    site_admin = serializers.BooleanField(required=False)
+    password = serializers.CharField(required=False, help_text="For a local account. It ends their logins.")
+
+
+class NewUserSerializer(UserChangeSerializer):
+    user = serializers.CharField(max_length=150)
+    password = serializers.CharField(required=False, help_text="Without one, they can use only tokens and sign-on.")
+
+
 class DeactivationRequestSerializer(Serializer):
     jobs = serializers.ChoiceField(Fate.values, help_text="What becomes of their unfinished jobs.")
 
@@ -49,32 +62,49 @@ class DeactivationSerializer(Serializer):
 
 class Users(APIView):
     @extend_schema(
-        operation_id="users_list",
         parameters=[
-            OpenApiParameter("search", description="Part of a name."),
+            OpenApiParameter("q", description="Part of a name or an e-mail address."),
             OpenApiParameter("active", bool),
-            *id_pages.PARAMETERS,
+            *paging.PARAMETERS,
         ],
-        responses={200: page_of(UserSerializer), **PROBLEMS},
+        responses={200: page_of(UserSerializer)},
     )
     def get(self, request: Request) -> Response:
         """For site admins."""
-        query = bodies.query(request, "search", "active", *id_pages.KEYS)
-        rows = users.all_users(caller(request)).filter(username__icontains=query["search"].text()[:151])
+        query = bodies.query(request, "q", "active", *paging.KEYS)
+        rows = paging.containing(users.all_users(caller(request)), query["q"], "username", "email")
         if query["active"]:
             rows = rows.filter(is_active=query["active"].flag())
-        return id_pages.respond(request, query, UserSerializer, rows)
+        return paging.respond(request, UserSerializer, *paging.by_id(query, rows))
+
+    @extend_schema(parameters=[LOCATION], request=NewUserSerializer, responses={201: UserSerializer})
+    def post(self, request: Request) -> Response:
+        """For site admins: make a local account. `POST members/` gives it a role."""
+        bodies.query(request)
+        user = user_changes.create(actor=caller(request), wanted=bodies.arguments(request, *user_changes.KEYS))
+        location = f"{request.path}{quote(user.username)}/"
+        return Response(UserSerializer(user).data, HTTPStatus.CREATED, headers={"Location": location})
 
 
 class UserDetail(APIView):
-    @extend_schema(responses={200: UserSerializer, **PROBLEMS})
+    @extend_schema(responses={200: UserSerializer})
     def get(self, request: Request, user: str) -> Response:
+        """For site admins."""
         bodies.query(request)
         return Response(UserSerializer(users.get_user(caller(request), user)).data)
 
+    @extend_schema(request=UserChangeSerializer, responses={200: UserSerializer})
+    def patch(self, request: Request, user: str) -> Response:
+        """For site admins. What is left out stays as it is."""
+        bodies.query(request)
+        wanted = bodies.arguments(request, *user_changes.KEYS)
+        return Response(UserSerializer(user_changes.change(actor=caller(request), username=user, wanted=wanted)).data)
+
 
 class Deactivate(APIView):
-    @extend_schema(request=DeactivationRequestSerializer, responses={200: DeactivationSerializer, **PROBLEMS})
+    commits_in_steps = True
+
+    @extend_schema(request=DeactivationRequestSerializer, responses={200: DeactivationSerializer})
     def post(self, request: Request, user: str) -> Response:
         """For site admins, and a service account's managers. Ends logins, tokens and schedules; bills are kept."""
         bodies.query(request)
@@ -84,7 +114,7 @@ class Deactivate(APIView):
 
 
 class Reactivate(APIView):
-    @extend_schema(request=None, responses={200: UserSerializer, **PROBLEMS})
+    @extend_schema(request=None, responses={200: UserSerializer})
     def post(self, request: Request, user: str) -> Response:
         """For site admins. Nothing that was ended comes back."""
         bodies.query(request)
@@ -92,7 +122,7 @@ class Reactivate(APIView):
 
 
 class UserSignOn(APIView):
-    @extend_schema(responses={204: None, **PROBLEMS})
+    @extend_schema(responses={204: None})
     def delete(self, request: Request, user: str) -> Response:
         """For site admins: untie the account from the identity provider, and end its logins and tokens."""
         bodies.query(request)

@@ -8,7 +8,7 @@ from apps.jobs import selectors
 from apps.scheduler.status import job_status
 from fairturn.api import bodies
 from fairturn.api.access import caller
-from fairturn.api.serializers import PROBLEMS, JobSerializer
+from fairturn.api.serializers import JobSerializer
 
 USUAL_WAIT = 30
 LONGEST_WAIT = 60
@@ -16,7 +16,6 @@ LONGEST_WAIT = 60
 
 class JobWait(APIView):
     @extend_schema(
-        operation_id="jobs_wait",
         parameters=[
             OpenApiParameter(
                 "timeout",
@@ -24,7 +23,7 @@ class JobWait(APIView):
                 description="In seconds.",
             )
         ],
-        responses={200: JobSerializer, **PROBLEMS},
+        responses={200: JobSerializer},
     )
     def get(self, request: Request, job_id: str) -> Response:
         """The job, as soon as it has ended. After the timeout, or when the server stops, the job as it is."""
