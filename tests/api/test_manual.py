@@ -5,8 +5,9 @@ import json
 import re
 
 import pytest
+from django.utils import timezone
 
-from apps.jobs import addresses, notices
+from apps.jobs import addresses, attempts, notices
 from apps.jobs.models import Job
 from fairturn.api import schema
 from support import manual
@@ -51,6 +52,7 @@ def test_the_curl_examples(site, live_server, tmp_path, settings):
     assert (change["changed"], (tmp_path / "site.yaml").read_text()) == (False, site.export())
 
     borrower = site.running(site.intern)
+    assert attempts.claim(attempt_of(borrower), timezone.now())  # as a launch does
     attempt_url = addresses.signed_address(notices.ROUTE, attempt_of(borrower))
     (tmp_path / "state").write_text("step 7")
     (tmp_path / "saved").mkdir()

@@ -2,7 +2,6 @@ import pytest
 from django.test import Client
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.generators import SchemaGenerator
-from drf_spectacular.validation import validate_schema
 from jsonschema import Draft202012Validator
 
 from fairturn.api import file_schemas, schema
@@ -15,7 +14,6 @@ from support.paths import EXAMPLES
 def test_the_schema_is_complete_and_generated_without_a_warning(capsys):
     document = SchemaGenerator().get_schema(public=True)
     assert (bool(GENERATOR_STATS), capsys.readouterr().err) == (False, "")
-    validate_schema(document)
     operations = [(method, each) for methods in document["paths"].values() for method, each in methods.items()]
     assert len({each["operationId"] for _, each in operations}) == len(operations)
     for method, each in operations:

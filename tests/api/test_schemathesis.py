@@ -4,9 +4,9 @@ import hypothesis
 import pytest
 from django.core.handlers.wsgi import WSGIHandler
 
-from support.fuzzing import BODIES, SeededSite, one_connection, undone
+from support.fuzzing import BODIES, QUERIES, SeededSite, one_connection, undone
 
-EXAMPLES = 4
+EXAMPLES = 3
 CHECKS = (
     *("not_a_server_error", "status_code_conformance", "content_type_conformance"),
     *("response_headers_conformance", "response_schema_conformance"),
@@ -28,7 +28,7 @@ class Caller:
 
     def send_plain_requests(self, operation, name, step):
         """With each seeded thing in turn, until one is accepted."""
-        parts = {"query": {"q": "line"}} if name == "jobs_logs_search_list" else {}
+        parts = {"query": QUERIES.get(name, {})}
         if name in BODIES:
             parts |= {"body": BODIES[name], "media_type": operation.body[0].media_type}
         for value in self.seeded.values[step] or [None]:

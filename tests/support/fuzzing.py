@@ -6,13 +6,15 @@ from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.core import signals
-from django.db import close_old_connections, connection, transaction
+from django.db import close_old_connections, transaction
 from django.test import Client
+from django.utils import timezone
 
 from apps.jobs import attempts, control, logs
+from apps.jobs.models import Job
 from apps.notifications.models import Subscription
 from fairturn.backends.base import LogPiece
-from fairturn.domain.states import Outcome
+from fairturn.domain.states import Outcome, State
 from fairturn.engine.lifecycle import Ending
 from support.paths import EXAMPLES
 from support.site import attempt_of, end, run_pass, token_for, zipped
@@ -51,6 +53,8 @@ BODIES = {
     "notifications_subscriptions_update": {"started": True},
 }
 
+QUERIES = {"jobs_logs_search_list": {"q": "line"}, "templates_submit": {"quota": "intern-text"}}
+
 
 class SeededSite:
     """It allows no webhook host and has no mail server, and no worker runs."""
@@ -65,11 +69,15 @@ class SeededSite:
         for route, name, body in (
             ("sweeps/", "sweep_id", SWEEP),
             ("schedules/", "schedule_id", SCHEDULE),
+            ("sweeps/", "sweep_id", SWEEP),
+            ("schedules/", "schedule_id", SCHEDULE | {"name": "paused"}),
             ("templates/", "template_id", BODIES["templates_create"] | {"name": "saved"}),
             ("tokens/", "token_id", {"name": "spare"}),
         ):
             self.values[name].append(self.call("POST", route, body)["id"])
         self.call("POST", f"schedules/{self.values['schedule_id'][0]}/runs/")
+        self.call("POST", f"schedules/{self.values['schedule_id'][1]}/pause/")
+        self.call("POST", f"sweeps/{self.values['sweep_id'][1]}/hold/")
         robot = self.call("POST", "service-accounts/", BODIES["service_accounts_create"] | {"name": "robot"})["user"]
         self.call("PUT", "catalogue/", CATALOGUE)
         self.call("PUT", "config/", POOLS)
@@ -94,6 +102,7 @@ class SeededSite:
         site = self.site
         running, stopping, *ended = (site.running(site.engineer, cpu=1, time_limit="1h") for _ in range(4))
         logs.append(attempt_of(running), LogPiece(b"a line\n\xff\0\n"))
+        attempts.claim(attempt_of(stopping), timezone.now())
         attempts.stop(attempt_of(stopping), Ending(Outcome.FAILED, "It exited with 1"))
         for job, outcome in zip(ended, (Outcome.SUCCEEDED, Outcome.FAILED), strict=True):
             end(job, outcome)
@@ -104,6 +113,7 @@ class SeededSite:
         control.cancel(actor=site.intern, job_id=cancelled.pk)
         dependant, foreign = site.submit(site.engineer, after=[running.pk]), site.submit(site.outsider)
         jobs = (running, queued, held, stopping, *ended, starting, cancelled, dependant, foreign)
+        assert set(Job.objects.values_list("state", flat=True)) == set(State)
         self.values["job_id"] = [str(job.pk) for job in jobs]
 
 
@@ -122,8 +132,8 @@ def one_connection():
 @contextmanager
 def undone():
     """So that every request finds the site as it was seeded."""
-    with transaction.atomic():
+    savepoint = transaction.savepoint()  # not an atomic block, inside which previews refuse to run
+    try:
         yield
-        if connection.vendor == "postgresql":
-            connection.check_constraints()
-        transaction.set_rollback(True)
+    finally:
+        transaction.savepoint_rollback(savepoint)

@@ -35,6 +35,8 @@ class EventPageSerializer(Serializer):
 
 
 class Events(APIView):
+    also_refuses = {"GET": [404]}
+
     @extend_schema(
         parameters=[
             OpenApiParameter(

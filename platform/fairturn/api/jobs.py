@@ -177,7 +177,10 @@ class Uploads(APIView):
     about_the_key = {"description": "It is ignored: the same content always gives the same id."}
     token_action = Action.SUBMIT
 
-    @extend_schema(request={"application/zip": OpenApiTypes.BINARY}, responses={201: UploadSerializer})
+    @extend_schema(
+        request=dict.fromkeys(("application/octet-stream", "application/zip"), OpenApiTypes.BINARY),
+        responses={201: UploadSerializer},
+    )
     def post(self, request: Request) -> Response:
         """Store a zipped working directory, for `POST jobs/?upload=ID`."""
         bodies.query(request)

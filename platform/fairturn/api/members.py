@@ -39,6 +39,8 @@ _DEPARTMENT = OpenApiParameter("department", description="Needed if you manage t
 
 
 class Members(APIView):
+    also_refuses = {"POST": [404]}
+
     @extend_schema(
         parameters=[
             OpenApiParameter("q", description="Part of a user's name."),

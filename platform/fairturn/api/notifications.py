@@ -140,6 +140,8 @@ class SubscriptionSecret(APIView):
 
 
 class Deliveries(APIView):
+    also_refuses = {"GET": [404]}
+
     @extend_schema(
         parameters=[
             OpenApiParameter("subscription", description="A subscription's id."),

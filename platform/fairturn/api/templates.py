@@ -65,6 +65,8 @@ _ONE_TEMPLATE = {200: TemplateSerializer}
 
 
 class Templates(APIView):
+    also_refuses = {"POST": [404]}
+
     @extend_schema(
         parameters=[
             OpenApiParameter("department"),
