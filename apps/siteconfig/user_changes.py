@@ -38,7 +38,7 @@ def change(*, actor: User, username: str, wanted: Field) -> User:
 
 
 def _free_name(actor: User, stated: Field, but: User | None = None) -> str:
-    others, name = all_users(actor).exclude(pk=but.pk if but else None), read_user_name(stated)
+    others, name = all_users(actor).exclude(pk=but.pk if but else 0), read_user_name(stated)
     if others.filter(username__iexact=name).exists():
         raise Conflict(f"there is already a user {quoted(name)}", field="user")
     return name

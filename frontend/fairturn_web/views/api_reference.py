@@ -34,6 +34,7 @@ def _routes() -> SafeString:
         for path, methods in document["paths"].items()
         for method, operation in methods.items()
     ]
+    operations.sort(key=lambda each: not each["route"].startswith(each["tags"][0].lower()))  # jobs/ before events/
     context = {
         "tags": [
             tag | {"operations": [each for each in operations if tag["name"] in each["tags"]]}

@@ -74,7 +74,7 @@ class Operation(AutoSchema):
     def get_operation_id(self) -> str:
         return f"{self.method} {self.path}"  # until the answer is known
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]  # as drf-spectacular has it
         return getattr(self.view, "description", None) or super().get_description()
 
     def get_tags(self) -> list[str]:

@@ -17,6 +17,10 @@ PREFIX = "/api/v1/"
 MEDIA_TYPE = "application/problem+json"
 
 _STATUSES = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}
+_CAUSES: dict[type, str] = {
+    DisallowedHost: "the host is not in FAIRTURN_ALLOWED_HOSTS",
+    TooManyFieldsSent: "there are too many parameters",
+}
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
@@ -44,8 +48,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     """What Django refuses by itself."""
     if not request.path_info.startswith(PREFIX):
         return defaults.bad_request(request, exception)
-    causes = {DisallowedHost: "the host is not in FAIRTURN_ALLOWED_HOSTS", TooManyFieldsSent: "too many parameters"}
-    return _problem(400, Problem(causes.get(type(exception), "the request cannot be read")))
+    return _problem(400, Problem(_CAUSES.get(type(exception), "the request cannot be read")))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
