@@ -9,7 +9,7 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from apps.accounts.selectors import manages, roles_of
 from apps.audit import services as audit
-from apps.jobs import control, lanes, submission, transitions
+from apps.jobs import control, lanes, submission, transitions, uploads
 from apps.jobs.inserting import insert_like
 from apps.jobs.models import Job, Sweep
 from apps.jobs.sweep_selectors import get_sweep
@@ -47,6 +47,8 @@ def enqueue(sweep: Sweep, like: Job, parameters: Parameters, message: str) -> li
     jobs = transitions.create_all(like, stored_specs(like.spec, parameters), f"{message}, in {sweep}")
     edges = itertools.product((job.pk for job in jobs), (parent.pk for parent in like.parents))
     insert_like(Job.after.through(), ("from_job", "to_job"), edges)
+    imports = itertools.product((job.pk for job in jobs), uploads.stored_modules(like))
+    insert_like(Job.modules.through(), ("job", "upload"), imports)
     audit.record(actor=like.user, action="sweep.submit", subject=str(sweep), detail=f"{len(jobs)} jobs")
     wake_scheduler()
     return jobs
@@ -70,9 +72,19 @@ def withdraw(jobs: list[Job], cause: str) -> None:
 
 @transaction.atomic
 def hold(*, actor: User, sweep_id: str | int) -> int:
-    sweep, jobs = _begin(actor, sweep_id, "hold", among=frozenset({State.QUEUED}))
-    transitions.move_all(jobs, State.HELD, f"Held by {actor.username}, with the rest of {sweep}")
-    return len(jobs)
+    """A manager also takes over the owner's own holds, as for one job."""
+    is_owner = get_sweep(actor, sweep_id).user_id == actor.pk
+    sweep, jobs = _begin(actor, sweep_id, "hold", among=frozenset({State.QUEUED}) if is_owner else WAITING)
+    cause = f"Held by {actor.username}, with the rest of {sweep}"
+    queued = [job for job in jobs if job.state == State.QUEUED]
+    owners = sweep.jobs.filter(~control.HELD_BY_A_MANAGER, state=State.HELD)
+    taken = [] if is_owner else transitions.lock_all(owners)
+    if not queued and not taken:
+        raise Conflict(f"cannot hold sweep {sweep.pk}: none of its jobs is queued")
+    Job.objects.filter(pk__in=[job.pk for job in taken]).update(cause=cause)
+    transitions.note_all(taken, f"Its hold was taken over by {actor.username}, with the rest of {sweep}")
+    transitions.move_all(queued, State.HELD, cause)
+    return len(queued) + len(taken)
 
 
 @transaction.atomic
@@ -139,7 +151,7 @@ def _begin(
 ) -> tuple[Sweep, list[Job]]:
     sweep = _controlled(actor, sweep_id, verb)
     if not (jobs := transitions.lock_all(Job.objects.filter(sweep=sweep, state__in=among))):
-        why = "all its jobs have ended" if among == UNFINISHED else f"none of its jobs is {min(among)}"
+        why = "all its jobs have ended" if among == UNFINISHED else f"none of its jobs is {max(among)}"
         raise Conflict(f"cannot {verb} sweep {sweep.pk}: {why}")
     audit.record(actor=actor, action=f"sweep.{verb}", subject=str(sweep), detail=detail)
     wake_scheduler()

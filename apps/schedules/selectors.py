@@ -16,8 +16,10 @@ from apps.jobs.selectors import parse_id
 from apps.jobs.sweep_selectors import SweepStatus, one_page, sweep_statuses
 from apps.quotas.selectors import StoredTree
 from apps.schedules.models import Run, Schedule
-from fairturn.domain.errors import Forbidden, NotFound, quoted
-from fairturn.domain.fields import Field
+from fairturn.domain.errors import Forbidden, InvalidInput, NotFound, quoted
+from fairturn.domain.fields import Field, read_documents
+from fairturn.domain.jobwriter import write_documents
+from fairturn.domain.redaction import HIDDEN, redacted
 
 NEXT_TIMES = 5
 
@@ -63,9 +65,12 @@ def visible_schedules(user: User) -> QuerySet[Schedule]:
 
 
 def get_schedule(user: User, schedule_id: str | int) -> Schedule:
+    """Someone else's comes without what only its owner may read, so it must not be saved."""
     schedule = visible_schedules(user).filter(pk=parse_id(str(schedule_id)) or 0).first()
     if schedule is None:
         raise NotFound(f"there is no schedule {quoted(str(schedule_id))}")
+    if schedule.user_id != user.pk:
+        schedule.source = _redacted_file(schedule.source)
     return schedule
 
 
@@ -113,11 +118,28 @@ def run_status(run: Run) -> RunStatus:
     return _run_statuses([_runs().get(pk=run.pk)])[0]
 
 
+def _redacted_file(source: str) -> str:
+    try:
+        return write_documents([redacted(document.data()) for document in read_documents(source, [])])
+    except InvalidInput:
+        return HIDDEN
+
+
 def _runs() -> QuerySet[Run]:
-    jobs, sweeps = Job.objects.only("name", "state").order_by("id"), Sweep.objects.only("name").order_by("id")
-    return Run.objects.prefetch_related(Prefetch("jobs", jobs), Prefetch("sweeps", sweeps))
+    jobs = Job.objects.only("name", "state", "department").order_by("id")
+    sweeps = Sweep.objects.only("name", "department").order_by("id")
+    runs = Run.objects.select_related("schedule").defer("schedule__source")
+    return runs.prefetch_related(Prefetch("jobs", jobs), Prefetch("sweeps", sweeps))
 
 
 def _run_statuses(runs: Sequence[Run]) -> list[RunStatus]:
+    """Without the jobs that it made for a department that it has since left."""
     by_id = {each.sweep.pk: each for each in sweep_statuses([sweep for run in runs for sweep in run.sweeps.all()])}
-    return [RunStatus(run, list(run.jobs.all()), [by_id[sweep.pk] for sweep in run.sweeps.all()]) for run in runs]
+    return [
+        RunStatus(
+            run,
+            [job for job in run.jobs.all() if job.department_id == run.schedule.department_id],
+            [by_id[sweep.pk] for sweep in run.sweeps.all() if sweep.department_id == run.schedule.department_id],
+        )
+        for run in runs
+    ]

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.jobs.models import Job
-from support.groups import sweep_spec
+from support.groups import add_schedule, submit_sweep, sweep_spec
 from support.paths import EXAMPLES
 from support.site import run_pass, token_for
 
@@ -64,3 +64,34 @@ def test_a_schedule_from_its_making_to_its_deletion(site, api):
     assert api(site.outsider, "GET", "schedules/").json()["results"] == []
     assert not api(intern, "POST", f"{route}resume/").json()["paused"]
     assert [api(intern, "DELETE", route).status_code for _ in range(2)] == [200, 404]
+
+
+def test_only_its_owner_reads_the_credentials_of_a_sweep_or_a_schedule(site, api, client):
+    sweep = submit_sweep(site.intern, 2, entrypoint="fit --token s3cret {{n}}")
+    schedule = add_schedule(site.intern, "entrypoint: a\n---\n{entrypoint: fit, runtime_env: {env_vars: {K: s3cret}}}")
+    routes = (f"sweeps/{sweep.pk}/", f"schedules/{schedule.pk}/")
+    for user in (site.intern, site.engineer):
+        client.force_login(user)
+        answers = [api(user, "GET", route) for route in ("sweeps/", *routes)]
+        for answer in (*answers, *(client.get(f"/{route}") for route in routes)):
+            assert ("fit" in answer.text, "s3cret" in answer.text) == (True, user == site.intern)
+    run = api(site.engineer, "POST", f"{routes[1]}runs/").json()
+    assert Job.objects.get(pk=run["jobs"][1]["id"]).spec.runtime_env == {"env_vars": {"K": "s3cret"}}
+
+
+def test_a_token_that_may_not_cancel_replaces_no_run(site, api):
+    route, token = f"schedules/{add_schedule(site.intern).pk}/", token_for(site.intern, actions=["submit"])
+    assert api(token, "POST", f"{route}runs/").status_code == 201
+    assert [api(who, "PATCH", route, {"overlap": "replace"}).status_code for who in (token, site.intern)] == [403, 200]
+    assert (api(token, "POST", f"{route}runs/").status_code, Job.objects.get().state) == (403, "queued")
+
+
+def test_a_schedule_follows_its_quota_to_another_department_without_its_earlier_jobs(site, api):
+    route = f"schedules/{add_schedule(site.admin, quota='intern-text', overlap='allow').pk}/runs/"
+    [earlier] = api(site.admin, "POST", route).json()["jobs"]
+    api(site.admin, "POST", f"jobs/{earlier['id']}/cancel/")
+    departments = "departments:" + (EXAMPLES / "demo" / "site.yaml").read_text().partition("\ndepartments:")[2]
+    site.apply(departments.replace("-text", "-@").replace("-video", "-text").replace("-@", "-video"))
+    [job] = api(site.admin, "POST", route).json()["jobs"]
+    assert api(site.engineer, "GET", route).status_code == 404
+    assert [run["jobs"] for run in api(site.outsider, "GET", route).json()["results"]] == [[job], []]

@@ -81,6 +81,16 @@ def test_a_manager_divides_their_subtree_and_nothing_else(site, api):
     assert api("GET", OWN).text == own.replace("\n  max: {cpu: 40}", "")
 
 
+def test_a_manager_who_splits_a_leaf_is_told_what_only_a_site_admin_can_mend(site, api, monkeypatch):
+    monkeypatch.setattr(delegation, "on_kubernetes", lambda: True)
+    halves = "children: [{name: a, namespaces: [algorithm-text], min: {cpu: 40}}, {name: b}]"
+    answer = api("PUT", OWN, api("GET", OWN).text.replace("namespaces: [algorithm-text]", halves))
+    assert [each["message"].partition(";")[0] for each in answer.json()["warnings"]] == [
+        "the rules of the queue of algorithm-text go with it",
+        "b can run no job without a namespace",
+    ]
+
+
 def test_the_sites_are_compared_whatever_made_the_new_one(site):
     before = current_site()
     text, video = sorted(before.departments, key=lambda each: each.name)
@@ -128,6 +138,9 @@ def test_a_manager_keeps_their_members_by_rest(site, api):
     assert api("PATCH", "members/ci@text/", {"max": {"cpu": 1}}).json()["max"] == {"cpu": 1}
     assert api("PATCH", "members/ci@text/", {"role": "algorithm-engineer"}).status_code == 409
     assert (api("DELETE", "members/ci@text/").status_code, "ci@text" in site.export()) == (409, False)
+    assert api("PUT", OWN, {"members": [{"user": "ci@text", "role": "algorithm-engineer"}]}).status_code == 409
+    service_accounts.create(actor=site.outsider, request=read_data({"name": "ci", "role": "intern"}))
+    assert api("POST", "members/", {"user": "ci@video", "role": "intern"}).status_code == 409
 
 
 def test_a_manager_gets_into_the_admin_and_sees_only_their_own(site, client):

@@ -18,6 +18,7 @@ from apps.jobs.models import Allocation, Job, RayPackage, Template
 from apps.scheduler import observations
 from fairturn.backends.base import Launch, LaunchRejected, LogPiece, Observation, Target
 from fairturn.backends.kuberay.render import render
+from fairturn.domain.redaction import HIDDEN
 from fairturn.domain.resources import GPU
 from fairturn.domain.states import Outcome
 from support.manifests import rayjob
@@ -123,7 +124,7 @@ def test_packages_arrive_and_nothing_crosses_to_another_tenant(site, server, cli
     assert rebuilt.wrapped_url.endswith(f"/{wheel.name}")
     assert files(requests.get(rebuilt.wrapped_url, timeout=60).content) == {"tool.py": b"second"}
     assert set(files(requests.get(folder.wrapped_url, timeout=60).content)) == {"lib/words.py", ".fairturn"}
-    other_build = job_of("first").ray_submission.modules.exclude(digest=folder.digest).get()
+    other_build = job_of("first").modules.exclude(digest=folder.digest).get()
     assert requests.get(rebuilt.url.replace(rebuilt.digest, other_build.digest), timeout=60).status_code == 404
 
     sent = mine.get_job_info("second").runtime_env
@@ -144,8 +145,11 @@ def test_packages_arrive_and_nothing_crosses_to_another_tenant(site, server, cli
     assert [each.submission_id for each in theirs.list_jobs()] == ["first"]
 
     colleague = client_of(site.intern, "root/group-text/algorithm-text")
-    client_of(site.engineer, "algorithm-text").submit_job(entrypoint="true", submission_id="theirs")
+    private = {"entrypoint": "run --token s3cret", "runtime_env": {"env_vars": {"KEY": "s3cret"}}}
+    client_of(site.engineer, "algorithm-text").submit_job(submission_id="theirs", **private)
     assert colleague.get_job_status("theirs") == "PENDING"
+    for info in (colleague.get_job_info("theirs"), *colleague.list_jobs()):
+        assert (info.entrypoint, info.runtime_env) == (f"run --token {HIDDEN}", {"env_vars": {"KEY": HIDDEN}})
     for call in (colleague.stop_job, colleague.delete_job):
         assert "only its submitter or a manager" in refusal(call, "theirs")
     assert "you may not submit to the quota" in refusal(colleague.submit_job, entrypoint="true")

@@ -29,11 +29,18 @@ class AccountForm(UserChangeForm[User]):
         labels = {"is_superuser": "Site admin"}
         help_texts = {"is_superuser": "May do everything, in every department."}
 
-    def clean_is_superuser(self) -> bool:
-        wanted: bool = self.cleaned_data["is_superuser"]
-        if not wanted and is_last_admin(self.instance):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._editable = self.fields.keys() & {"email", "is_superuser"}
+        for name in self._editable:
+            self.fields[name].show_hidden_initial = True
+
+    def clean(self) -> None:
+        """Only what was edited is saved, so that a page that was left open undoes nobody's change."""
+        for name in self._editable.difference(self.changed_data):
+            self.cleaned_data[name] = getattr(self.instance, name)
+        if not self.cleaned_data.get("is_superuser", True) and is_last_admin(self.instance):
             self.add_error("is_superuser", "This is the last site admin. Make another first.")
-        return wanted
 
 
 @admin.register(User)
@@ -61,10 +68,11 @@ class AccountAdmin(SiteAdminsOnly, UserAdmin[User]):
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         fixed = ["kind", "last_login", "status", "provider"]
-        if obj and is_service_account(obj):
-            return [*fixed, "username", "is_superuser"]
-        tie = obj and sign_ons.of(obj)
-        return [*fixed, "is_superuser"] if tie and tie.made_admin else fixed
+        if obj is None:
+            return fixed
+        fixed.append("username")  # the site file, its history and holds know people by name
+        tie = sign_ons.of(obj)
+        return [*fixed, "is_superuser"] if is_service_account(obj) or (tie and tie.made_admin) else fixed
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_superuser
