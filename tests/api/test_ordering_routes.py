@@ -100,3 +100,9 @@ def test_the_list_is_searched_and_sorted_across_pages(site, call):
         ["grid-a", "grid-b"],
         None,
     )
+
+
+def test_a_blank_filter_does_not_cancel_every_job(site, api):
+    site.submit(site.intern)
+    for blank in ({"sweep": ""}, {"user": None}):
+        assert api(site.engineer, "POST", "jobs/bulk/", {"action": "cancel", "filter": blank}).status_code == 400

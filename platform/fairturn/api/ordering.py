@@ -82,7 +82,10 @@ class Bulk(APIView):
                 (cursor or dry_run).fail("goes only with filter")
             result = bulk.change_listed(actor=actor, change=change, job_ids=bulk.read_ids(body["ids"]))
         else:
-            jobs = listing.matching(actor, body["filter"].only(listing.FILTERS))
+            for _, value in body["filter"].only(listing.FILTERS).entries():
+                if not value.text().strip():  # such as a script's unset variable
+                    value.fail("is empty, and so would match every job; leave it out if you mean that")
+            jobs = listing.matching(actor, body["filter"])
             act = bulk.rehearse if dry_run.flag() else bulk.change_matching
             result = act(actor=actor, change=change, jobs=jobs, cursor=cursor)
         return Response(BulkResultSerializer(result).data)
