@@ -97,9 +97,10 @@ def unmet_edges() -> dict[int, list[int]]:
     return dict(parents)
 
 
-def dependants_of(job: Job) -> QuerySet[Job]:
-    """They are of its own department, so whoever sees it may see them."""
-    return _briefly().filter(after=job)
+def dependants_of(job: Job, leaves: Sequence[str] = ()) -> QuerySet[Job]:
+    """They are of its own department, so whoever sees it may see them, unless limited to some leaves."""
+    jobs = _briefly().filter(after=job)
+    return jobs.filter(queue__quota__name__in=leaves) if leaves else jobs
 
 
 def _briefly() -> QuerySet[Job]:

@@ -25,6 +25,7 @@ def test_a_token_limited_to_a_quota_reaches_no_other(site, api, who):
     hidden = site.running(user, name="private", quota="algorithm-text", cpu=1)
     site.submit(user, name="private", quota="algorithm-text")
     inside = site.submit(site.intern)
+    site.submit(user, name="private", quota="algorithm-text", after=[inside.pk])
     token = api(user, "POST", "tokens/", {"name": "ci", "quotas": ["root/group-text/intern-text"]}).json()["token"]
 
     me = api(token, "GET", "me/").json()
@@ -34,6 +35,7 @@ def test_a_token_limited_to_a_quota_reaches_no_other(site, api, who):
         assert (route, status(answer)) == (route, 200)
         assert not any(word in answer.content for word in (b"private", b"algorithm", b"video"))
     assert column(api(token, "GET", "jobs/"), "id") == [str(inside.pk)]
+    assert column(api(token, "GET", f"jobs/{inside.pk}/dependants/"), "id") == []
     assert status(api(token, "POST", f"jobs/{hidden.pk}/cancel/")) == 404
     assert status(api(token, "POST", "jobs/?quota=algorithm-text", JOB)) == 403
     assert status(api(token, "POST", "jobs/", JOB)) == 201

@@ -11,6 +11,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from apps.accounts.actions import Action
+from apps.accounts.limits import quota_limit
 from apps.jobs import copies, dependencies, log_text, manifests, submission, timeline
 from apps.jobs.models import Job
 from apps.jobs.selectors import get_attempt, get_job
@@ -85,7 +86,8 @@ class Dependants(APIView):
     def get(self, request: Request, job_id: str) -> Response:
         """The jobs that have this one in their `after`."""
         query, job = bodies.query(request, *paging.KEYS), get_job(caller(request), job_id)
-        return paging.respond(request, DependantSerializer, *paging.by_id(query, dependencies.dependants_of(job)))
+        dependants = dependencies.dependants_of(job, quota_limit(caller(request)))
+        return paging.respond(request, DependantSerializer, *paging.by_id(query, dependants))
 
 
 class LogSearch(APIView):
