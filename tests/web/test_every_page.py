@@ -26,7 +26,7 @@ NOT_PAGES = [
     r"admin/(autocomplete|jsi18n)/",
     # They lead to another page.
     r"login/oidc/.*|logout/|.*/act/|jobs/ID/(again|resubmit)/|templates/ID/delete/",
-    r"admin/(login/|logout/|password_change/.*|r/.*|MODEL/ID/|\(\?PID.*)",
+    r"admin/(login/|logout/|password_change/.*|r/.*|MODEL/ID/(history/)?|\(\?PID.*)",
     # The page of admin/MODEL/ID/deactivate/, with less on it.
     r"admin/MODEL/ID/(reactivate|forget)/",
 ]
@@ -157,7 +157,7 @@ def test_every_page_is_safe_accessible_and_fits_a_phone(site, live_server):
     things = busy.fill(site)
     member, user = Member.objects.get(user=site.intern).pk, site.engineer.pk
     forms = [
-        *(f"accounts/member/{member}/{step}/" for step in ("delete", "history")),
+        f"accounts/member/{member}/delete/",
         *(f"auth/user/{user}/{step}/" for step in ("password", "deactivate")),
         f"audit/auditrecord/{AuditRecord.objects.filter(subject__contains='<script>').first().pk}/change/",
         *("accounts/role/add/", "pools/listing/import/"),

@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.template.response import TemplateResponse
 
 from apps.audit.admin import SiteAdminsOnly
@@ -159,6 +159,10 @@ class SiteFileAdmin(SiteAdminsOnly, admin.ModelAdmin[Any]):
             if not form.errors:
                 context.update(department=form.file_department(), review=_review(form))
         return response
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Django's own knows only of changes that were made in this form."""
+        return redirect("admin:history")
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         form = context["adminform"].form
