@@ -8,8 +8,7 @@ from django.db import connection
 
 from support import servers
 
-# Files about locks, or about SQL that differs between the two.
-ON_BOTH_DATABASES = ("concurrency", "events", "sweeps")
+SHARED_SERVERS = ("cluster", "running")
 
 gc.set_threshold(50_000)  # every test module is in memory, which makes collections slow
 
@@ -31,12 +30,23 @@ def pytest_runtest_makereport():
 def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`: a file stays in one process, as do all tests that share the cluster or the product."""
     for item in items:
-        shared = next((name for name in ("cluster", "running") if name in item.fixturenames), None)
-        item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(_shared_by(item) or item.path.stem))
         if "ray" in item.fixturenames:
-            item.add_marker(pytest.mark.real_ray)
-        if item.path.stem.removeprefix("test_") in ON_BOTH_DATABASES:
-            item.add_marker(pytest.mark.both_databases)
+            item.add_marker(pytest.mark.on_sqlite)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Idle, the cluster or the product takes a fifth of a core, so it ends with the last test of its group."""
+    result = yield
+    is_grouped = hasattr(item.config, "workerinput")
+    if is_grouped and nextitem and _shared_by(item) not in (None, _shared_by(nextitem)):
+        item.session._setupstate.teardown_exact(None)
+    return result
+
+
+def _shared_by(item):
+    return next((name for name in SHARED_SERVERS if name in item.fixturenames), None)
 
 
 def pytest_report_header():
@@ -48,8 +58,14 @@ def django_db_modify_db_settings():
     if connection.vendor != "postgresql":
         yield
         return
-    with servers.postgresql() as port:
+    with servers.postgresql() as port, pytest.MonkeyPatch.context() as patch:
         settings.DATABASES["default"].update(HOST="127.0.0.1", PORT=port)
+        # TRUNCATE makes new files for every table and index, which takes far longer than most tests.
+        patch.setattr(
+            type(connection.ops),
+            "sql_flush",
+            lambda _, style, tables, **__: [f'DELETE FROM "{each}"' for each in tables],
+        )
         yield
 
 

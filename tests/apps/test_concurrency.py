@@ -17,7 +17,7 @@ from fairturn.domain.states import Outcome
 from support.site import end, run_pass, state
 from support.waiting import at_once, eventually
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.both_databases]
 
 
 def passes_enqueued():

@@ -1,12 +1,16 @@
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import User
+from django.utils import timezone
 
-from apps.jobs import control
+from apps.jobs import attempts, control
 from apps.jobs.models import Job
 from apps.siteconfig import services
 from fairturn.domain.errors import Conflict
 from fairturn.domain.fields import read_documents
 from fairturn.server import demo
+from support.site import attempt_of, run_pass
 
 pytestmark = pytest.mark.django_db
 
@@ -29,6 +33,18 @@ def test_starting_the_demo_again_duplicates_and_resets_nothing():
     start()
     start()
     assert (Job.objects.count(), services.export(actor=admin)) == (5, before)
+
+
+def test_the_engineers_later_jobs_preempt_the_intern_once_it_has_run_for_a_while():
+    start()
+    run_pass()
+    borrower = Job.objects.get(name="count-words")
+    attempts.mark_running(attempt_of(borrower))
+    borrower.attempts.update(running_at=timezone.now() - timedelta(minutes=1))
+    start()
+    run_pass()
+    assert attempt_of(borrower).outcome == "preempted"
+    assert [job.lane.demand["cpu"] for job in Job.objects.all()] == [31_000] * 5
 
 
 def test_the_demo_does_not_replace_a_homes_own_configuration(site):

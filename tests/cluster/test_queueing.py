@@ -47,8 +47,12 @@ def assert_no_start_overtakes_old_pods(history, since):
     return [start.object["metadata"]["labels"]["fairturn.io/attempt"] for start in starts]
 
 
-@pytest.mark.parametrize("submit", [by_rest, by_kubectl])
-def test_the_algorithm_team_goes_before_the_intern(fairturn, cluster, submit):
+def by_kubectl_in_two_pods(fairturn, name, user):
+    return by_kubectl(fairturn, name, user, workers=1, head=template(cpu=30))
+
+
+@pytest.mark.parametrize(("submit", "pods"), [(by_rest, 31), (by_kubectl_in_two_pods, 2)])
+def test_the_algorithm_team_goes_before_the_intern(fairturn, cluster, submit, pods):
     since = cluster.history.mark()
     first = submit(fairturn, "first", "text-engineer")
     intern = submit(fairturn, "intern", "text-intern")
@@ -59,7 +63,7 @@ def test_the_algorithm_team_goes_before_the_intern(fairturn, cluster, submit):
 
     with cluster.kubelet.slow_to_stop():
         fairturn.finish(first)
-        fairturn.reaches(first, "stopping", "Waiting for 31 pods to go")
+        fairturn.reaches(first, "stopping", f"Waiting for {pods} pods to go")
         assert (fairturn.used("group-text"), fairturn.job(second)["state"]) == (31, "queued")
     for job in (second, intern, video):
         fairturn.finish(job)
@@ -71,7 +75,7 @@ def test_the_algorithm_team_goes_before_the_intern(fairturn, cluster, submit):
     ]
     assert set(cluster.history.bindings([*TEXT, "intern-video"], since=since).values()) <= {"cpu-0", "cpu-1", "cpu-2"}
     assert not cluster.api.list(path("rayclusters", "algorithm-text"))
-    assert len(cluster.api.list(path("rayjobs", "algorithm-text"))) == (2 if submit is by_kubectl else 0)
+    assert len(cluster.api.list(path("rayjobs", "algorithm-text"))) == (0 if submit is by_rest else 2)
 
 
 def test_a_rayjob_is_suspended_when_preempted_resumed_in_its_turn_and_cancelled_when_deleted(fairturn, cluster):

@@ -1,12 +1,16 @@
 """The demo's two departments in the test database, and short ways to act in them."""
 
+import copy
 import io
 import zipfile
 
+from django.apps import apps
 from django.contrib.auth.models import User
+from django.db import transaction
 
 from apps.accounts import tokens
 from apps.jobs import attempts, submission
+from apps.jobs.models import Feed
 from apps.scheduler import passes, sync
 from apps.scheduler.status import job_status
 from apps.siteconfig import services as siteconfig
@@ -19,12 +23,25 @@ from support.paths import EXAMPLES
 
 
 class Site:
+    _first_rows = None
+
     def __init__(self):
-        self.admin = User.objects.create_superuser("admin")
-        self.apply((EXAMPLES / "demo" / "site.yaml").read_text())
-        self.engineer = User.objects.get(username="text-engineer")
-        self.intern = User.objects.get(username="text-intern")
-        self.outsider = User.objects.get(username="video-engineer")
+        """The first is applied. Later ones are copies of its rows, which takes a tenth of the time."""
+        if Site._first_rows is None:
+            self.admin = User.objects.create_superuser("admin")
+            self.apply((EXAMPLES / "demo" / "site.yaml").read_text())
+            models = [
+                each for each in apps.get_models(include_auto_created=True) if each.__module__.startswith("apps.")
+            ]
+            tables = [list(model._base_manager.all()) for model in (User, *models) if model is not Feed]
+            Site._first_rows = [rows for rows in tables if rows]
+        else:
+            with transaction.atomic():  # foreign keys are checked at its end
+                for rows in Site._first_rows:
+                    type(rows[0])._base_manager.bulk_create(map(copy.copy, rows))
+        users = User.objects.in_bulk(field_name="username")
+        self.admin, self.engineer = users["admin"], users["text-engineer"]
+        self.intern, self.outsider = users["text-intern"], users["video-engineer"]
 
     def apply(self, text, **options):
         return siteconfig.apply(actor=self.admin, documents=read_documents(text, []), **options)

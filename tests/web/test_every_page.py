@@ -14,7 +14,7 @@ from apps.audit.models import AuditRecord
 from support import busy
 from support.browser import chromium, faults, prepare_for_faults, session_of, take_session, visitor
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.on_sqlite]
 
 NOT_PAGES = [
     # For programs.

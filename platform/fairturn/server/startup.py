@@ -56,6 +56,7 @@ def for_production() -> None:
 def migrate() -> None:
     with _database_errors(), _rarely_collecting():
         call_command("migrate", verbosity=0, interactive=False)
+    connection.close()  # SQLite then moves its write-ahead log into the file
 
 
 def require_migrated() -> None:
