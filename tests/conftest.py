@@ -31,8 +31,10 @@ def pytest_collection_modifyitems(items):
     """For `--dist loadgroup`: a file stays in one process, as do all tests that share the cluster or the product."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_shared_by(item) or item.path.stem))
-        if "ray" in item.fixturenames:
+        if "ray" in item.fixturenames or item.path.parent.name in ("cli", "deploy"):
             item.add_marker(pytest.mark.on_sqlite)
+    # The long ones go first, so that no process is left to finish alone.
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "e2e") and "ray" not in item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True)
