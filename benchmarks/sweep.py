@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import os
+import secrets
 import tempfile
 import time
 from collections.abc import Iterator
@@ -83,6 +85,7 @@ def measure() -> None:
 def main() -> None:
     argparse.ArgumentParser(description=f"{__doc__} FAIRTURN_DATABASE_URL may name an empty one.").parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("FAIRTURN_SECRET_KEY", secrets.token_hex())
         startup.load_django(Home.locate(folder))
         startup.migrate()
         logging.disable(logging.INFO)
