@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.http import HttpRequest
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
@@ -20,14 +21,18 @@ _WITHIN_QUOTAS = re.compile(
 )
 
 
+def bearer_secret(request: HttpRequest | Request) -> str | None:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token]:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        if (secret := bearer_secret(request)) is None:
             raise AuthenticationFailed("send a token, as `Authorization: Bearer TOKEN`")
-        token = tokens.find(secret.strip())
+        token = tokens.find(secret)
         if token is None:
-            raise AuthenticationFailed(tokens.why_not_found(secret.strip()))
+            raise AuthenticationFailed(tokens.why_not_found(secret))
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:

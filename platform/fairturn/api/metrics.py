@@ -7,13 +7,13 @@ from django.views.decorators.http import require_safe
 from apps.accounts import tokens
 from apps.accounts.actions import Action
 from fairturn import environment
+from fairturn.api.access import bearer_secret
 
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     """They name every quota, so they are for whoever runs the site."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not _opens(secret.strip()):
+    if (secret := bearer_secret(request)) is None or not _opens(secret):
         message = "send FAIRTURN_METRICS_TOKEN, or a site admin's token, as `Authorization: Bearer TOKEN`\n"
         headers = {"WWW-Authenticate": "Bearer"}
         return HttpResponse(message, content_type="text/plain", status=HTTPStatus.UNAUTHORIZED, headers=headers)

@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from apps.accounts import tokens
 from apps.operations.models import Answer
+from fairturn.api.access import bearer_secret
 from fairturn.api.problems import handle_exception
 from fairturn.domain.errors import Conflict, Refusal
 from fairturn.domain.fields import FLAGS, read_data
@@ -65,7 +66,7 @@ def _is_dry_run(request: HttpRequest) -> bool:
 
 
 def _once(request: HttpRequest, run: Callable[[], Any], *, in_steps: bool) -> Any:
-    secret = request.headers.get("Authorization", "").partition(" ")[2].strip()
+    secret = bearer_secret(request) or ""
     token = tokens.find(secret)
     if token is None or not (key := key_of(request)):
         return run()
